@@ -1,0 +1,41 @@
+version: "2"
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, intrange, misspell, nolintlint, revive, unconvert, unparam]
+  exclusions:
+    presets: [std-error-handling]
+  settings:
+    misspell:
+      ignore-rules: [cancelled, cancelling]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    depguard:
+      rules:
+        stackdump:
+          files: ["${base-path}/stackdump/**", "!$test"]
+          deny:
+            - {pkg: github.com/stuckdump/stuckdump/diagnose, desc: data flows one way}
+            - {pkg: github.com/stuckdump/stuckdump/report, desc: data flows one way}
+            - {pkg: github.com/stuckdump/stuckdump/watchdog, desc: data flows one way}
+            - {pkg: github.com/stuckdump/stuckdump/internal, desc: only the drivers call internal/}
+        diagnose:
+          files: ["${base-path}/diagnose/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/stuckdump/stuckdump/report, desc: data flows one way}
+            - {pkg: github.com/stuckdump/stuckdump/watchdog, desc: data flows one way}
+            - {pkg: github.com/stuckdump/stuckdump/internal, desc: only the drivers call internal/}
+            - {pkg: os, desc: diagnose does no I/O}
+        report:
+          files: ["${base-path}/report/**", "!$test"]
+          deny:
+            - {pkg: github.com/stuckdump/stuckdump/watchdog, desc: data flows one way}
+            - {pkg: github.com/stuckdump/stuckdump/internal, desc: only the drivers call internal/}
+        library:
+          files: ["${base-path}/stackdump/**", "${base-path}/diagnose/**", "${base-path}/report/**", "${base-path}/watchdog/**", "${base-path}/internal/sockets/**", "!$test"]
+          deny:
+            - {pkg: net/http/pprof, desc: it registers public handlers}
+            - {pkg: expvar, desc: it registers public handlers}
+            - {pkg: golang.org/x/term, desc: only the command links a terminal library}
+formatters:
+  enable: [gofmt]

@@ -1,0 +1,144 @@
+package diagnose
+
+import (
+	"time"
+
+	"github.com/stuckdump/stuckdump/stackdump"
+)
+
+// A Kind is what a goroutine waits for.
+type Kind string
+
+// The kinds of wait; docs/kinds.md explains each.
+const (
+	NetRead     Kind = "net-read"
+	NetWrite    Kind = "net-write"
+	NetDial     Kind = "net-dial"
+	DNS         Kind = "dns"
+	PoolWait    Kind = "pool-wait"
+	Lock        Kind = "lock"
+	WaitGroup   Kind = "waitgroup"
+	Cond        Kind = "cond"
+	ChanSend    Kind = "chan-send"
+	ChanReceive Kind = "chan-receive"
+	Select      Kind = "select"
+	Sleep       Kind = "sleep"
+	Busy        Kind = "busy"
+	Subprocess  Kind = "subprocess"
+	FileIO      Kind = "file-io"
+	Cgo         Kind = "cgo"
+	Unknown     Kind = "unknown"
+)
+
+// A Protocol is what is spoken on the connection behind a wait. It is empty when unknown.
+type Protocol string
+
+// The protocols that rules recognise. TLS means the handshake.
+const (
+	HTTP      Protocol = "http"
+	HTTP2     Protocol = "http2"
+	GRPC      Protocol = "grpc"
+	TLS       Protocol = "tls"
+	Postgres  Protocol = "postgres"
+	MySQL     Protocol = "mysql"
+	Redis     Protocol = "redis"
+	MongoDB   Protocol = "mongodb"
+	Kafka     Protocol = "kafka"
+	AMQP      Protocol = "amqp"
+	NATS      Protocol = "nats"
+	SSH       Protocol = "ssh"
+	SMTP      Protocol = "smtp"
+	RPC       Protocol = "rpc"
+	WebSocket Protocol = "websocket"
+)
+
+// A Verdict says whether a wait is a fault.
+type Verdict string
+
+const (
+	// Stuck is given only on evidence.
+	Stuck Verdict = "stuck"
+	// Waiting is a wait that is young, or may be endless by design.
+	Waiting Verdict = "waiting"
+)
+
+// An Answer is yes, no or unknown.
+type Answer string
+
+// The values of Finding.HonoursContext.
+const (
+	Yes      Answer = "yes"
+	No       Answer = "no"
+	NotKnown Answer = "unknown"
+)
+
+// A Finding is a group of goroutines that wait in the same way, and why.
+// It holds no argument words, so it is safe to log and to store.
+type Finding struct {
+	Verdict Verdict `json:"verdict"`
+	Kind    Kind    `json:"kind"`
+	// Protocol is the root's when there is a root.
+	Protocol Protocol `json:"protocol"`
+	Count    int      `json:"count"`
+	Job      string   `json:"job"`
+	// Site is the frame of the user's own code that started the wait.
+	Site stackdump.Frame `json:"site"`
+	Root *Root           `json:"root,omitempty"`
+	// Peer is proven, and LikelyPeer only inferred. Both are the root's when there is a root.
+	Peer       string `json:"peer"`
+	LikelyPeer string `json:"likely_peer,omitempty"`
+	// PeerState follows the address in a sentence: what TCP knows, and what that means.
+	PeerState string `json:"peer_state,omitempty"`
+	// HonoursContext says whether cancelling ends the wait, provided that the context reached the call.
+	HonoursContext Answer `json:"honours_context"`
+	// What is the wait in a phrase, such as "network read: waiting for HTTP response headers".
+	What string `json:"what"`
+	// Summary is one sentence with the wait, the site, the root and the peer.
+	Summary string `json:"summary"`
+	Fix     string `json:"fix"`
+	// Evidence has a sentence for each ground of the verdict and of what was inferred.
+	Evidence []string `json:"evidence"`
+	// WaitSeconds is a lower bound on the longest wait in the group.
+	WaitSeconds float64 `json:"wait_seconds,omitempty"`
+	// Goroutines has the ids of the first few members, where the dump has ids.
+	Goroutines []uint64 `json:"goroutines,omitempty"`
+	// Sources names the processes that have this finding, when several were merged.
+	Sources []string `json:"sources,omitempty"`
+	Stack   []Frame  `json:"stack"`
+}
+
+// A Root is the wait behind a wait: the child of a WaitGroup, the holder of a lock or a pool.
+type Root struct {
+	Kind Kind            `json:"kind"`
+	Site stackdump.Frame `json:"site"`
+	Job  string          `json:"job,omitempty"`
+	What string          `json:"what,omitempty"`
+	// Inferred is set when the link to the root is likely and not proven.
+	Inferred bool    `json:"inferred,omitempty"`
+	Stack    []Frame `json:"stack,omitempty"`
+}
+
+// A Frame is a call in a finding's stack.
+type Frame struct {
+	stackdump.Frame
+	// User is set for the program's own code.
+	User bool `json:"user,omitempty"`
+}
+
+// Input is the evidence about one process.
+type Input struct {
+	// Samples are dumps of the process, oldest first. Findings describe the last.
+	Samples []*stackdump.Dump
+	// Runs are the runs that the process's watchdog has under way, if it is known to have one.
+	Runs []Run
+	// MinWait is how long an operation that is meant to end must last to be stuck.
+	MinWait time.Duration
+}
+
+// A Result is the diagnosis of one process, or of several merged.
+type Result struct {
+	// Findings are sorted by what to look at first.
+	Findings []Finding
+	// Plumbing counts the goroutines that are not listed: idle connections, accept loops, runtime helpers.
+	Plumbing int
+}

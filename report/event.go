@@ -1,0 +1,91 @@
+package report
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/stuckdump/stuckdump/diagnose"
+)
+
+// An EventType says what happened.
+type EventType string
+
+// The types of event; docs/alerts.md explains each.
+const (
+	Overrun       EventType = "overrun"
+	Slow          EventType = "slow"
+	Aborted       EventType = "aborted"
+	GaveUp        EventType = "gave-up"
+	Ended         EventType = "ended"
+	Missed        EventType = "missed"
+	Shedding      EventType = "shedding"
+	Resumed       EventType = "resumed"
+	Unfinished    EventType = "unfinished"
+	Failed        EventType = "failed"
+	Misconfigured EventType = "misconfigured"
+	Dropped       EventType = "dropped"
+)
+
+// An Outcome is how a reported run ended.
+type Outcome string
+
+// The outcomes. Cancelled is a nil error after a cancel, which is not a success.
+const (
+	OK        Outcome = "ok"
+	Errored   Outcome = "error"
+	Panicked  Outcome = "panic"
+	Cancelled Outcome = "cancelled"
+)
+
+// An Event is one thing that a watchdog has to say. Sinks share it and must not change it.
+type Event struct {
+	Type EventType
+	Time time.Time
+	// Incident is the same on an alarm, its reminders and its all-clear.
+	Incident string
+	Job      string
+	// Run is the id of the oldest run that the event counts, or zero if it is about none.
+	Run uint64
+	// Elapsed is that run's age. Deadline is the limit that applies to it, or zero.
+	Elapsed, Deadline time.Duration
+	// Count is how many runs the event stands for. Leaving out reminders, the counts of an
+	// incident's events of one type add up to its runs.
+	Count int
+	// Reminder is set when the event repeats an alarm for runs that were counted before.
+	Reminder bool
+	// Summary is one sentence that says it all, the diagnosis included.
+	Summary string
+	// Action is what the watchdog did: "cancelled", "reset", or empty for nothing.
+	Action string
+	// Finding is the diagnosis; on Missed, that of the run in the way. It may be nil.
+	Finding *diagnose.Finding
+	// Outcome is set on Ended.
+	Outcome Outcome
+	// Remaining is set on Ended: how many of the incident's runs are still there.
+	Remaining int
+	// BlockedBy and Late are set on Missed, and on the Resumed that follows it.
+	BlockedBy string
+	Late      time.Duration
+	// Attrs are those that watchdog.WithAttrs put on the run.
+	Attrs []slog.Attr
+}
+
+// A Sink receives events. Each sink has its own bounded queue and is called from one goroutine at
+// a time, so one that blocks, fails or panics delays no run and no other sink.
+type Sink interface {
+	Emit(Event) error
+}
+
+// A Flusher is a Sink that buffers. It is flushed whenever its queue runs empty.
+type Flusher interface {
+	Sink
+	Flush() error
+}
+
+// A RunSink is a Sink that also hears of each slow, overdue or unfinished run on its own, with the
+// run's context, before Run returns. Emit's events fold many runs into one, and may come later.
+type RunSink interface {
+	Sink
+	EmitRun(ctx context.Context, e Event) error
+}

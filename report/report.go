@@ -1,0 +1,31 @@
+package report
+
+import "github.com/stuckdump/stuckdump/diagnose"
+
+// Schema is the version of the JSON that this package writes.
+const Schema = 1
+
+// A Report is the diagnosis of one or more processes.
+type Report struct {
+	Schema   int                `json:"schema"`
+	Sources  []Source           `json:"sources"`
+	Findings []diagnose.Finding `json:"findings"`
+	// Events are the alerts that the report was made from, if it was made from any.
+	Events []Event `json:"events,omitempty"`
+}
+
+// A Source is one process or file that a report covers.
+type Source struct {
+	Name       string `json:"name"`
+	Goroutines int    `json:"goroutines"`
+	// Truncated is set when the dump was cut or damaged. Notes says how.
+	Truncated bool   `json:"truncated"`
+	Error     string `json:"error"`
+	// Plumbing counts the goroutines that no finding lists.
+	Plumbing int `json:"plumbing,omitempty"`
+	Samples  int `json:"samples,omitempty"`
+	// Notes say what was lost or held back, and how to get more.
+	Notes []string `json:"notes,omitempty"`
+	// Runs are those that the process's watchdog had under way.
+	Runs []RunStatus `json:"runs,omitempty"`
+}
