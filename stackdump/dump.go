@@ -31,6 +31,8 @@ type Dump struct {
 	HeldBack string
 	// Pause is how long taking this dump stopped the process, measured or estimated.
 	Pause time.Duration
+
+	stackMemory int64 // bytes of goroutine stack in the process, where known
 }
 
 // Len counts the dump's goroutines.

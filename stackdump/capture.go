@@ -1,0 +1,111 @@
+package stackdump
+
+import (
+	"bytes"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"runtime/pprof"
+	"sync"
+	"time"
+)
+
+var mainModule = sync.OnceValue(func() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Path
+	}
+	return ""
+})
+
+// CaptureProfile takes this process's labelled goroutine profile.
+// That stops the world for microseconds, however many goroutines there are.
+func CaptureProfile() (*Dump, error) {
+	// Not debug=1, which hides the runtime frames that tell a channel wait from a spin.
+	var zipped bytes.Buffer
+	if err := pprof.Lookup("goroutine").WriteTo(&zipped, 0); err != nil {
+		return nil, fmt.Errorf("taking the goroutine profile: %w", err)
+	}
+	dump, err := Parse(&zipped)
+	if err != nil {
+		return nil, fmt.Errorf("reading this process's goroutine profile: %w", err)
+	}
+	dump.MainModule = mainModule()
+	stacks := []metrics.Sample{{Name: "/memory/classes/heap/stacks:bytes"}}
+	if metrics.Read(stacks); stacks[0].Value.Kind() == metrics.KindUint64 {
+		dump.stackMemory = int64(stacks[0].Value.Uint64())
+	}
+	return dump, nil
+}
+
+// CaptureFull takes a traceback of this process, given a profile of it from just now.
+// It stops the world once, and only if that is estimated to fit the budget.
+// When it has no traceback to give, it returns a copy of the profile with HeldBack set.
+func CaptureFull(profile *Dump, budget time.Duration) (*Dump, error) {
+	if budget < 0 {
+		return heldBack(profile, "the pause budget allows only the profile"), nil
+	}
+	if estimate := EstimatePause(profile); estimate > budget {
+		return heldBack(profile, fmt.Sprintf("a full dump of %d goroutines would stop the process for about %v, and the pause budget is %v",
+			profile.Len(), estimate.Round(10*time.Microsecond), budget)), nil
+	}
+	text := make([]byte, tracebackSize(profile))
+	if runtime.NumGoroutine() > profile.Len()+profile.Len()/2+spareGoroutines {
+		return heldBack(profile, "goroutines are starting too fast to estimate the pause of a full dump"), nil
+	}
+	// Page faults are cheaper now than while the world is stopped.
+	for i := 0; i < len(text)/2; i += 4096 {
+		text[i] = '\n'
+	}
+	start := time.Now()
+	n := runtime.Stack(text, true)
+	pause := time.Since(start)
+	if n == len(text) {
+		dump := heldBack(profile, "the full dump outgrew its buffer, and a second try would stop the process again")
+		dump.Pause = pause
+		return dump, nil
+	}
+	dump, err := Parse(bytes.NewReader(text[:n]))
+	if err != nil {
+		return nil, fmt.Errorf("reading this process's traceback: %w", err)
+	}
+	dump.Time, dump.Pause, dump.MainModule = start, pause, profile.MainModule
+	dump.AdoptLabels(profile)
+	return dump, nil
+}
+
+func heldBack(profile *Dump, why string) *Dump {
+	dump := *profile
+	dump.HeldBack = why
+	return &dump
+}
+
+// spareGoroutines may start between the profile and the traceback even in a small process.
+const spareGoroutines = 500
+
+// tracebackSize is about twice the text that a traceback of the profiled process needs.
+func tracebackSize(profile *Dump) int {
+	const (
+		headerAndCreator = 400
+		argsAndOffsets   = 100
+		typicalGoroutine = 2000
+	)
+	size := 0
+	sizes := map[*Stack]int{}
+	for i := range profile.Goroutines {
+		g := &profile.Goroutines[i]
+		each, known := sizes[g.Stack]
+		if !known {
+			each = headerAndCreator
+			for _, f := range g.Stack.Frames {
+				each += len(f.Func) + len(f.File) + argsAndOffsets
+			}
+			sizes[g.Stack] = each
+		}
+		for key, value := range g.Labels {
+			each += len(key) + len(value)
+		}
+		size += each * g.Count
+	}
+	return 2*size + spareGoroutines*typicalGoroutine
+}

@@ -1,0 +1,38 @@
+package stackdump_test
+
+import (
+	"fmt"
+	"log"
+	"strings"
+	"time"
+
+	"github.com/stuckdump/stuckdump/stackdump"
+)
+
+func ExampleParse() {
+	dump, err := stackdump.Parse(strings.NewReader(`goroutine 7 [chan receive, 12 minutes] {job: export}:
+main.export(0xc000012345)
+	billing/export.go:41 +0x1d
+created by main.main in goroutine 1
+	billing/main.go:12 +0x25
+`))
+	if err != nil {
+		log.Fatal(err)
+	}
+	g := dump.Goroutines[0]
+	fmt.Println(g.Labels["job"], g.State, g.Wait, g.Stack.Frames[0].Func)
+	// Output: export chan receive 12m0s main.export
+}
+
+func ExampleCaptureFull() {
+	profile, err := stackdump.CaptureProfile()
+	if err != nil {
+		log.Fatal(err)
+	}
+	dump, err := stackdump.CaptureFull(profile, time.Second)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(profile.Format, dump.Format)
+	// Output: profile traceback
+}

@@ -1,0 +1,111 @@
+package stackdump
+
+import (
+	"maps"
+	"strconv"
+	"strings"
+)
+
+// parseLabels reads the label set that text starts with, and returns what follows it.
+// It takes all three spellings: {"k":"v"} in debug=1, {"k": "v"} in Go 1.26 and {k: v} in Go 1.27.
+func parseLabels(text string) (labels map[string]string, rest string, ok bool) {
+	rest, ok = strings.CutPrefix(text, "{")
+	labels = map[string]string{}
+	for ok {
+		if after, closed := strings.CutPrefix(rest, "}"); closed {
+			return labels, after, true
+		}
+		var key, value string
+		if key, rest, ok = cutLabelString(rest); !ok {
+			break
+		}
+		if rest, ok = strings.CutPrefix(rest, ":"); !ok {
+			break
+		}
+		value, rest, ok = cutLabelString(strings.TrimPrefix(rest, " "))
+		labels[key] = value
+		rest = strings.TrimPrefix(rest, ", ")
+	}
+	return nil, "", false
+}
+
+func cutLabelString(text string) (value, rest string, ok bool) {
+	if !strings.HasPrefix(text, `"`) {
+		end := strings.IndexAny(text, ":,}")
+		if end < 0 {
+			return "", "", false
+		}
+		return text[:end], text[end:], true
+	}
+	quoted, err := strconv.QuotedPrefix(text)
+	if err != nil {
+		return "", "", false
+	}
+	value, err = strconv.Unquote(quoted)
+	return value, text[len(quoted):], err == nil
+}
+
+// AdoptLabels gives d's goroutines the labels that they have in a profile of the same moment,
+// since Go 1.26 prints none in a traceback. Only stacks link the two, so a goroutine gets the labels
+// that every goroutine with its stack has in the profile, and none if the profile has too few of them.
+// A dump that has labels of its own is left as it is.
+func (d *Dump) AdoptLabels(profile *Dump) {
+	type group struct {
+		unclaimed int
+		shared    map[string]string
+	}
+	groups := map[string]*group{}
+	byStack := map[*Stack]*group{}
+	groupOf := func(s *Stack) *group {
+		if byStack[s] == nil {
+			key := portableKey(s)
+			if groups[key] == nil {
+				groups[key] = &group{}
+			}
+			byStack[s] = groups[key]
+		}
+		return byStack[s]
+	}
+	for i := range profile.Goroutines {
+		g := &profile.Goroutines[i]
+		same := groupOf(g.Stack)
+		if same.unclaimed == 0 {
+			same.shared = maps.Clone(g.Labels)
+		}
+		same.unclaimed += g.Count
+		maps.DeleteFunc(same.shared, func(key, value string) bool {
+			other, has := g.Labels[key]
+			return !has || other != value
+		})
+	}
+	for i := range d.Goroutines {
+		g := &d.Goroutines[i]
+		if len(g.Labels) > 0 {
+			return
+		}
+		groupOf(g.Stack).unclaimed -= g.Count
+	}
+	for i := range d.Goroutines {
+		g := &d.Goroutines[i]
+		if same := byStack[g.Stack]; same.unclaimed >= 0 && len(same.shared) > 0 && len(g.Stack.Frames) > 0 {
+			g.Labels = same.shared
+		}
+	}
+}
+
+// portableKey identifies a stack by the frames that every format keeps.
+func portableKey(s *Stack) string {
+	const kept = 40 // a traceback has the innermost 50, a few of which may be the runtime's
+	var key []byte
+	n := 0
+	for i := 0; i < len(s.Frames) && n < kept; i++ {
+		if f := &s.Frames[i]; !f.inRuntime() {
+			key = append(key, f.Func...)
+			key = append(key, ':')
+			key = strconv.AppendInt(key, int64(f.Line), 10)
+			key = append(key, '\n')
+			n++
+		}
+	}
+	return string(key)
+}
