@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"time"
@@ -26,6 +27,24 @@ const (
 	Misconfigured EventType = "misconfigured"
 	Dropped       EventType = "dropped"
 )
+
+// messages holds each type's log message, which is constant so that log stores can group by it.
+var messages = map[EventType]string{
+	Overrun:       "job is stuck",
+	Slow:          "job is slow",
+	Aborted:       "job is still stuck after its cancel",
+	GaveUp:        "job could not be freed",
+	Ended:         "job has ended",
+	Missed:        "job did not start",
+	Shedding:      "job is refusing new runs",
+	Resumed:       "job has resumed",
+	Unfinished:    "job is unfinished at shutdown",
+	Failed:        "job has failed",
+	Misconfigured: "job is misconfigured",
+	Dropped:       "alerts were dropped",
+}
+
+func (t EventType) message() string { return cmp.Or(messages[t], string(t)) }
 
 // An Outcome is how a reported run ended.
 type Outcome string
@@ -67,8 +86,21 @@ type Event struct {
 	// BlockedBy and Late are set on Missed, and on the Resumed that follows it.
 	BlockedBy string
 	Late      time.Duration
+	// Blocks names the jobs that the run keeps from starting, in a phrase.
+	Blocks string
 	// Attrs are those that watchdog.WithAttrs put on the run.
 	Attrs []slog.Attr
+}
+
+// Level is how serious the event is.
+func (e Event) Level() slog.Level {
+	switch {
+	case e.Type == Resumed, e.Type == Ended && e.Outcome == OK:
+		return slog.LevelInfo
+	case e.Type == Slow, e.Type == Ended, e.Type == Misconfigured, e.Type == Dropped:
+		return slog.LevelWarn
+	}
+	return slog.LevelError
 }
 
 // A Sink receives events. Each sink has its own bounded queue and is called from one goroutine at

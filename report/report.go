@@ -1,9 +1,16 @@
 package report
 
-import "github.com/stuckdump/stuckdump/diagnose"
+import (
+	"slices"
+
+	"github.com/stuckdump/stuckdump/diagnose"
+)
 
 // Schema is the version of the JSON that this package writes.
 const Schema = 1
+
+// Over is the verdict on a finding read back from an incident that has ended.
+const Over diagnose.Verdict = "ended"
 
 // A Report is the diagnosis of one or more processes.
 type Report struct {
@@ -28,4 +35,35 @@ type Source struct {
 	Notes []string `json:"notes,omitempty"`
 	// Runs are those that the process's watchdog had under way.
 	Runs []RunStatus `json:"runs,omitempty"`
+}
+
+// readSources returns the names of the sources that gave evidence.
+func (r *Report) readSources() []string {
+	var names []string
+	for _, s := range r.Sources {
+		if s.Error == "" {
+			names = append(names, s.Name)
+		}
+	}
+	return names
+}
+
+// complete returns a copy of r that has its schema and in which no list of the contract is nil.
+func (r *Report) complete() *Report {
+	c := *r
+	c.Schema = Schema
+	c.Sources = orEmpty(c.Sources)
+	c.Findings = orEmpty(slices.Clone(c.Findings))
+	for i := range c.Findings {
+		f := &c.Findings[i]
+		f.Evidence, f.Stack = orEmpty(f.Evidence), orEmpty(f.Stack)
+	}
+	return &c
+}
+
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
 }

@@ -1,0 +1,110 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/stackdump"
+)
+
+// A row is one labelled line of a diagnosis. Its text is not yet safe for a terminal.
+type row struct{ label, text string }
+
+const labelWidth = 9
+
+var cancelAdvice = map[diagnose.Answer]string{
+	diagnose.Yes: "frees it if the call carries the job's context",
+	diagnose.No:  "does not free it: this wait ignores the context",
+}
+
+// describe is a finding as rows, the same in an alert and in a report.
+func describe(f *diagnose.Finding) []row {
+	rows := []row{{"what", cmp.Or(f.What, f.Summary, string(f.Kind))}, {"where", describeSite(f.Site)}}
+	if root := f.Root; root != nil {
+		what := cmp.Or(root.What, string(root.Kind))
+		if root.Inferred {
+			what = "likely " + what
+		}
+		if root.Job != f.Job {
+			what += around(", in ", describeJob(root.Job), "")
+		}
+		rows = append(rows, row{"behind", what}, row{"", around("at ", describeSite(root.Site), "")})
+	}
+	peer := cmp.Or(f.Peer, around("likely ", f.LikelyPeer, ""))
+	return append(rows,
+		row{"peer", joinSet(" ", peer, f.PeerState)},
+		row{"cancel", cancelAdvice[f.HonoursContext]},
+		row{"fix", f.Fix})
+}
+
+func describeSite(site stackdump.Frame) string { return joinSet(", ", site.Func, shortLocation(site)) }
+
+func describeJob(name string) string {
+	if name == "" {
+		return ""
+	}
+	return "job " + strconv.Quote(name)
+}
+
+// describeKind is a finding's kind and protocol, such as "net-read (http)".
+func describeKind(f *diagnose.Finding) string {
+	return string(f.Kind) + around(" (", string(f.Protocol), ")")
+}
+
+func describeAttrs(attrs []slog.Attr) string {
+	var pairs []string
+	for _, a := range userFields(attrs) {
+		pairs = append(pairs, a.String())
+	}
+	return strings.Join(pairs, " ")
+}
+
+// String returns the event as a block of text for a terminal, with no final newline.
+func (e Event) String() string {
+	var rows []row
+	if e.Finding == nil || !e.Type.aboutRun() {
+		rows = append(rows, row{"summary", e.Summary})
+	}
+	if e.Finding != nil && e.Type != Ended && e.Type != Resumed {
+		rows = append(rows, describe(e.Finding)...)
+	}
+	rows = append(rows, row{"blocks", e.Blocks}, row{"action", e.Action}, row{"attrs", describeAttrs(e.Attrs)})
+
+	out := Printable(e.headline())
+	for _, r := range rows {
+		if r.text != "" {
+			out += fmt.Sprintf("\n  %-*s%s", labelWidth, r.label, Printable(r.text))
+		}
+	}
+	return out
+}
+
+// aboutRun reports whether the type's diagnosis is all that there is to say.
+func (t EventType) aboutRun() bool {
+	return slices.Contains([]EventType{Overrun, Slow, Unfinished}, t)
+}
+
+// headline says in one line what happened, to which job.
+func (e Event) headline() string {
+	head := e.Type.message()
+	if predicate, ok := strings.CutPrefix(head, "job "); ok && e.Job != "" {
+		head = describeJob(e.Job) + " " + predicate
+	}
+	var runs, elapsed, remaining string
+	if e.Count > 1 && e.Type != Dropped {
+		runs = plural(e.Count, "run")
+	}
+	if elapsed = around("running for ", roughly(e.Elapsed), ""); e.Type == Ended {
+		elapsed = joinSet(" ", string(e.Outcome), around("after ", roughly(e.Elapsed), ""))
+	}
+	if e.Remaining > 0 {
+		remaining = thousands(e.Remaining) + " still there"
+	}
+	return joinSet(": ", head, joinSet(", ", runs, elapsed, around("deadline ", roughly(e.Deadline), ""), remaining,
+		around("", roughly(e.Late), " late"), around("behind ", describeJob(e.BlockedBy), "")))
+}

@@ -1,0 +1,87 @@
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/stuckdump/stuckdump/diagnose"
+)
+
+// incidentFormat is the version of the incident files that this package writes. Fields may be added
+// within a version.
+const incidentFormat = 1
+
+// An incidentFile is the JSON that the file sink keeps for one incident.
+type incidentFile struct {
+	Format   int    `json:"incident_format"`
+	Incident string `json:"incident"`
+	Job      string `json:"job"`
+	// Finding is the latest diagnosis, with none of the clipping that an alert gets.
+	Finding *diagnose.Finding `json:"finding,omitempty"`
+	// Events are oldest first. EventsOmitted counts those taken out after the first, for room.
+	Events        []Event `json:"events"`
+	EventsOmitted int     `json:"events_omitted,omitempty"`
+}
+
+// ownStart matches how this package begins a document.
+var ownStart = regexp.MustCompile(`^\s*\{\s*("incident_format"\s*:|"schema"\s*:\s*\d+\s*,\s*"sources")`)
+
+// decodeDocument opens a report, an incident file or a status. It returns neither a report nor an
+// error for data that only starts like one.
+func decodeDocument(data []byte) (*Report, error) {
+	// The version is read first, since a later one may give other fields other types.
+	var keys map[string]json.RawMessage
+	if err := json.Unmarshal(data, &keys); err != nil {
+		if !ownStart.Match(data) {
+			return nil, nil
+		}
+		return nil, fmt.Errorf("the report is damaged or cut short (%w); save it again, one to a file", err)
+	}
+	switch {
+	case keys["incident_format"] != nil:
+		return decodeAs(data, "incident file", keys["incident_format"], incidentFormat, (*incidentFile).report)
+	case keys["schema"] != nil && keys["findings"] != nil:
+		return decodeAs(data, "report", keys["schema"], Schema, func(r *Report) *Report { return r })
+	case keys["schema"] != nil && keys["recent"] != nil:
+		return decodeAs(data, "status", keys["schema"], Schema, (*Status).report)
+	}
+	return nil, nil
+}
+
+func decodeAs[T any](data []byte, name string, version []byte, newest int, report func(*T) *Report) (*Report, error) {
+	if n, err := strconv.Atoi(string(bytes.TrimSpace(version))); err != nil || n < 1 || n > newest {
+		return nil, fmt.Errorf("the %s has version %s, and this stuckdump reads up to version %d; use a newer stuckdump",
+			name, Printable(clip(string(version), maxKeyBytes)), newest)
+	}
+	var doc T
+	if err := json.Unmarshal(data, &doc); err != nil {
+		return nil, fmt.Errorf("the %s is damaged (%w); save it again", name, err)
+	}
+	return report(&doc), nil
+}
+
+func (f *incidentFile) report() *Report {
+	if f.Finding != nil {
+		for i, e := range slices.Backward(f.Events) {
+			if e.Finding != nil && e.Finding.Kind == f.Finding.Kind {
+				f.Events[i].Finding = f.Finding
+				break
+			}
+		}
+	}
+	if f.EventsOmitted > 0 {
+		return fromEvents(f.Events, plural(f.EventsOmitted, "alert")+" after the first left out, to keep the file within its size")
+	}
+	return fromEvents(f.Events)
+}
+
+func (s *Status) report() *Report {
+	slices.Reverse(s.Recent)
+	r := fromEvents(s.Recent)
+	r.Sources[0].Runs = s.Runs
+	return r
+}

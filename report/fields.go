@@ -1,0 +1,209 @@
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/stackdump"
+)
+
+// An alert's text, once escaped, fits in these many bytes. With the keys and numbers that comes to
+// under 15 KiB, which leaves the logger room for its own fields within 16.
+const (
+	textBudget      = 5 << 10
+	attrBudget      = 3 << 10
+	stackBudget     = 4 << 10
+	rootStackBudget = 3 << 9
+)
+
+// A field is one flat field of an alert, and how it is read back. Both directions are stated in
+// one row so that they cannot drift apart.
+type field struct {
+	key string
+	// get returns the value, and whether it is worth writing.
+	get func(*flatEvent) (slog.Value, bool)
+	set func(*flatEvent, string)
+}
+
+// flatEvent is an Event whose finding and root are always there to be addressed.
+type flatEvent struct {
+	Event
+	finding diagnose.Finding
+	root    diagnose.Root
+}
+
+func flatten(e Event) *flatEvent {
+	flat := &flatEvent{Event: e}
+	if e.Finding != nil {
+		flat.finding = *e.Finding
+		if e.Finding.Root != nil {
+			flat.root = *e.Finding.Root
+		}
+	}
+	return flat
+}
+
+// eventFields come first in an alert, then the user's attributes and then stackFields, so that a
+// log store that cuts long lines costs only frames.
+var eventFields = []field{
+	text("event", func(e *flatEvent) *EventType { return &e.Type }),
+	text("incident", func(e *flatEvent) *string { return &e.Incident }),
+	text("job", func(e *flatEvent) *string { return &e.Job }),
+	{"run",
+		func(e *flatEvent) (slog.Value, bool) { return slog.Uint64Value(e.Run), e.Run != 0 },
+		func(e *flatEvent, s string) { e.Run, _ = strconv.ParseUint(s, 10, 64) }},
+	number("count", func(e *flatEvent) *int { return &e.Count }),
+	seconds("elapsed_seconds", func(e *flatEvent) *time.Duration { return &e.Elapsed }).
+		also(func(e *flatEvent) bool { return e.Run != 0 }),
+	seconds("deadline_seconds", func(e *flatEvent) *time.Duration { return &e.Deadline }),
+	flag("reminder", func(e *flatEvent) *bool { return &e.Reminder }),
+	text("action", func(e *flatEvent) *string { return &e.Action }),
+	text("outcome", func(e *flatEvent) *Outcome { return &e.Outcome }),
+	number("remaining", func(e *flatEvent) *int { return &e.Remaining }).
+		also(func(e *flatEvent) bool { return e.Type == Ended }),
+	text("blocked_by", func(e *flatEvent) *string { return &e.BlockedBy }),
+	seconds("late_seconds", func(e *flatEvent) *time.Duration { return &e.Late }),
+	text("blocks", func(e *flatEvent) *string { return &e.Blocks }),
+	text("kind", func(e *flatEvent) *diagnose.Kind { return &e.finding.Kind }),
+	text("protocol", func(e *flatEvent) *diagnose.Protocol { return &e.finding.Protocol }).
+		also(func(e *flatEvent) bool { return e.Finding != nil }),
+	text("site", func(e *flatEvent) *string { return &e.finding.Site.Func }),
+	place("location", func(e *flatEvent) *stackdump.Frame { return &e.finding.Site }),
+	text("root_kind", func(e *flatEvent) *diagnose.Kind { return &e.root.Kind }),
+	text("root_site", func(e *flatEvent) *string { return &e.root.Site.Func }),
+	place("root_location", func(e *flatEvent) *stackdump.Frame { return &e.root.Site }),
+	text("root_job", func(e *flatEvent) *string { return &e.root.Job }),
+	text("root_what", func(e *flatEvent) *string { return &e.root.What }),
+	flag("root_inferred", func(e *flatEvent) *bool { return &e.root.Inferred }),
+	text("peer", func(e *flatEvent) *string { return &e.finding.Peer }),
+	text("likely_peer", func(e *flatEvent) *string { return &e.finding.LikelyPeer }),
+	text("peer_state", func(e *flatEvent) *string { return &e.finding.PeerState }),
+	text("honours_context", func(e *flatEvent) *diagnose.Answer { return &e.finding.HonoursContext }),
+	text("what", func(e *flatEvent) *string { return &e.finding.What }),
+	text("summary", func(e *flatEvent) *string { return &e.Summary }),
+	text("fix", func(e *flatEvent) *string { return &e.finding.Fix }),
+	{"evidence",
+		func(e *flatEvent) (slog.Value, bool) { return textValue(strings.Join(e.finding.Evidence, "\n")) },
+		func(e *flatEvent, s string) { e.finding.Evidence = strings.Split(s, "\n") }},
+}
+
+var stackFields = []field{
+	{"stack",
+		func(e *flatEvent) (slog.Value, bool) { return textValue(formatStack(e.finding.Stack, stackBudget)) },
+		func(e *flatEvent, s string) { e.finding.Stack = parseStack(s, e.finding.Site) }},
+	{"root_stack",
+		func(e *flatEvent) (slog.Value, bool) { return textValue(formatStack(e.root.Stack, rootStackBudget)) },
+		func(e *flatEvent, s string) { e.root.Stack = parseStack(s, e.root.Site) }},
+}
+
+// fields returns the alert's flat fields, for zap, slog and JSON alike. Each value is a string, a
+// finite number or a bool.
+func (e Event) fields() []slog.Attr {
+	flat := flatten(e)
+	attrs := flat.appendFields(make([]slog.Attr, 0, len(eventFields)+len(e.Attrs)), eventFields)
+	fit(attrs, textBudget)
+	attrs = append(attrs, userFields(e.Attrs)...)
+	return flat.appendFields(attrs, stackFields)
+}
+
+func (e *flatEvent) appendFields(attrs []slog.Attr, fields []field) []slog.Attr {
+	for _, f := range fields {
+		if v, ok := f.get(e); ok {
+			attrs = append(attrs, slog.Attr{Key: f.key, Value: v})
+		}
+	}
+	return attrs
+}
+
+// also returns the field, written even with a zero value where that value means something.
+func (f field) also(meaningful func(*flatEvent) bool) field {
+	get := f.get
+	f.get = func(e *flatEvent) (slog.Value, bool) {
+		v, ok := get(e)
+		return v, ok || meaningful(e)
+	}
+	return f
+}
+
+func textValue(s string) (slog.Value, bool) { return slog.StringValue(s), s != "" }
+
+func text[T ~string](key string, at func(*flatEvent) *T) field {
+	return field{key,
+		func(e *flatEvent) (slog.Value, bool) { return textValue(string(*at(e))) },
+		func(e *flatEvent, s string) { *at(e) = T(s) }}
+}
+
+func number(key string, at func(*flatEvent) *int) field {
+	return field{key,
+		func(e *flatEvent) (slog.Value, bool) { return slog.IntValue(*at(e)), *at(e) != 0 },
+		func(e *flatEvent, s string) { *at(e) = int(parseAmount(s, math.MaxInt32)) }}
+}
+
+func flag(key string, at func(*flatEvent) *bool) field {
+	return field{key,
+		func(e *flatEvent) (slog.Value, bool) { return slog.BoolValue(*at(e)), *at(e) },
+		func(e *flatEvent, s string) { *at(e) = s == "true" }}
+}
+
+func seconds(key string, at func(*flatEvent) *time.Duration) field {
+	return field{key,
+		func(e *flatEvent) (slog.Value, bool) {
+			return slog.Float64Value(float64(at(e).Microseconds()) / 1e6), *at(e) > 0
+		},
+		func(e *flatEvent, s string) { *at(e) = fromSeconds(parseAmount(s, maxSeconds)) }}
+}
+
+func place(key string, at func(*flatEvent) *stackdump.Frame) field {
+	return field{key,
+		func(e *flatEvent) (slog.Value, bool) { return textValue(location(*at(e))) },
+		func(e *flatEvent, s string) { at(e).File, at(e).Line = parseLocation(s) }}
+}
+
+// parseAmount reads a number as any log store prints it, and gives zero for one out of range.
+func parseAmount(s string, limit float64) float64 {
+	if n, _ := strconv.ParseFloat(s, 64); n > 0 && n <= limit {
+		return n
+	}
+	return 0
+}
+
+// MarshalJSON writes the event as its time and the flat fields of its alert, under 16 KiB.
+func (e Event) MarshalJSON() ([]byte, error) {
+	fields := e.fields()
+	if !e.Time.IsZero() {
+		fields = append([]slog.Attr{slog.String("time", e.Time.Format(time.RFC3339Nano))}, fields...)
+	}
+	out := []byte{'{'}
+	for i, f := range fields {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		key, _ := json.Marshal(f.Key) // A string always encodes.
+		value, err := json.Marshal(f.Value.Any())
+		if err != nil {
+			return nil, fmt.Errorf("encoding field %s of an event: %w", key, err)
+		}
+		out = append(append(append(out, key...), ':'), value...)
+	}
+	return append(out, '}'), nil
+}
+
+// UnmarshalJSON reads what MarshalJSON wrote. Fields that it does not know become Attrs.
+func (e *Event) UnmarshalJSON(data []byte) error {
+	var members map[string]json.RawMessage
+	if err := json.Unmarshal(data, &members); err != nil {
+		return fmt.Errorf("decoding an event: %w", err)
+	}
+	rec := make(record, len(members))
+	for key, raw := range members {
+		rec[key] = parseValue(raw)
+	}
+	*e = rec.event()
+	return nil
+}

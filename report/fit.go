@@ -1,0 +1,77 @@
+package report
+
+import (
+	"log/slog"
+	"slices"
+	"strconv"
+	"unicode/utf8"
+)
+
+const ellipsis = "…"
+
+// fit clips the longest strings among attrs, evenly, until all of them escape to at most budget bytes.
+func fit(attrs []slog.Attr, budget int) {
+	sizes, total := make([]int, len(attrs)), 0
+	for i, a := range attrs {
+		if a.Value.Kind() == slog.KindString {
+			sizes[i] = escapedLen(a.Value.String())
+			total += sizes[i]
+		}
+	}
+	if total <= budget {
+		return
+	}
+	share := 0
+	for i, size := range slices.Sorted(slices.Values(sizes)) {
+		if share = budget / (len(sizes) - i); size > share {
+			break
+		}
+		budget -= size
+	}
+	for i, a := range attrs {
+		if sizes[i] > share {
+			attrs[i].Value = slog.StringValue(clip(a.Value.String(), share))
+		}
+	}
+}
+
+// clip cuts s, between characters and with a mark, so that it escapes to at most limit bytes.
+func clip(s string, limit int) string {
+	size, cut := 0, 0
+	for i, r := range s {
+		if size <= limit-len(ellipsis) {
+			cut = i
+		}
+		if size += escapedRuneLen(r); size > limit {
+			return s[:cut] + ellipsis
+		}
+	}
+	return s
+}
+
+// escapedLen is the most that s takes in any of JSON's or Go's ways of quoting.
+func escapedLen(s string) int {
+	size := 0
+	for _, r := range s {
+		size += escapedRuneLen(r)
+	}
+	return size
+}
+
+func escapedRuneLen(r rune) int {
+	switch r {
+	case '"', '\\', '\n', '\r', '\t':
+		return len(`\n`)
+	case '<', '>', '&', utf8.RuneError:
+		return len(`\u003c`)
+	}
+	switch {
+	case ' ' <= r && r <= '~':
+		return 1
+	case strconv.IsPrint(r):
+		return utf8.RuneLen(r)
+	case r <= 0xffff:
+		return len(`\u0000`)
+	}
+	return len(`\ud800\udc00`)
+}

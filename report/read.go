@@ -1,0 +1,55 @@
+package report
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/stuckdump/stuckdump/stackdump"
+)
+
+// ErrNotReport is the error for input that holds no report, incident or alert.
+var ErrNotReport = errors.New("no report, incident file or alert found")
+
+// Read opens a JSON report, an incident file, a saved status, or a log with alerts among its lines,
+// in any encoding that [stackdump.Parse] accepts. A report made from alerts has one source, with
+// no name, and a finding for each incident: stuck, waiting if it was only slow, or [Over].
+func Read(r io.Reader) (*Report, error) {
+	text, err := decode(r)
+	if err != nil {
+		return nil, err
+	}
+	var c collector
+	if _, err := io.Copy(&c, text); err != nil {
+		return nil, fmt.Errorf("reading a report: %w", err)
+	}
+	return c.report()
+}
+
+// ReadWithDumps is [Read] and [stackdump.ParseAll] in one pass, for input that may be either. A log
+// may be both. If it is neither, the error is that of ParseAll, which says what the input is.
+func ReadWithDumps(r io.Reader) (*Report, []stackdump.Process, error) {
+	text, err := decode(r)
+	if err != nil {
+		return nil, nil, err
+	}
+	var c collector
+	tee := io.TeeReader(text, &c)
+	processes, dumpErr := stackdump.ParseAll(tee)
+	if dumpErr != nil && !errors.Is(dumpErr, stackdump.ErrNoDump) {
+		return nil, nil, dumpErr
+	}
+	if dumpErr != nil {
+		// The parser may have refused the input by its start.
+		if _, err := io.Copy(io.Discard, tee); err != nil {
+			return nil, nil, fmt.Errorf("reading a report: %w", err)
+		}
+	}
+	rep, err := c.report()
+	if errors.Is(err, ErrNotReport) {
+		return nil, processes, dumpErr
+	}
+	return rep, processes, err
+}
+
+func decode(r io.Reader) (io.Reader, error) { return r, nil }

@@ -1,0 +1,66 @@
+package report
+
+import (
+	"bufio"
+	"strings"
+	"unicode/utf8"
+)
+
+// A style is the parameters of an ANSI colour sequence.
+type style string
+
+const (
+	plain  style = ""
+	bold   style = "1"
+	faint  style = "2"
+	red    style = "1;31"
+	green  style = "1;32"
+	yellow style = "33"
+	cyan   style = "1;36"
+)
+
+// A span is a piece of a line in one style.
+type span struct {
+	style style
+	text  string
+}
+
+// A screen writes lines to a terminal. All text goes through line, which makes it printable.
+type screen struct {
+	out   *bufio.Writer
+	color bool
+	lines int
+}
+
+func (s *screen) line(spans ...span) {
+	for _, sp := range spans {
+		if text := Printable(sp.text); s.color && sp.style != plain && text != "" {
+			s.out.WriteString("\x1b[" + string(sp.style) + "m" + text + "\x1b[0m")
+		} else {
+			s.out.WriteString(text)
+		}
+	}
+	s.out.WriteByte('\n')
+	s.lines++
+}
+
+// row writes an indented line under a label.
+func (s *screen) row(label string, spans ...span) {
+	s.line(append([]span{{faint, "  " + pad(label, labelWidth)}}, spans...)...)
+}
+
+// rows writes up to limit texts under one label, and counts the rest.
+func (s *screen) rows(label string, look style, texts []string, limit int) {
+	for i, text := range texts {
+		if i == limit && len(texts) > limit+1 {
+			s.row(label, span{faint, ellipsis + " " + thousands(len(texts)-limit) + " more"})
+			return
+		}
+		s.row(label, span{look, text})
+		label = ""
+	}
+}
+
+func pad(s string, width int) string {
+	return s + strings.Repeat(" ", max(0, width-utf8.RuneCountInString(s)))
+}
