@@ -21,6 +21,8 @@ var (
 	findingsScript string
 	//go:embed page/graph.js
 	graphScript string
+	//go:embed page/views.js
+	viewsScript string
 	//go:embed page/main.js
 	mainScript string
 )
@@ -53,7 +55,7 @@ type pageShell struct {
 var page = sync.OnceValue(func() pageShell {
 	// Browsers hash text after normalising its line ends, which a checkout on Windows may have changed.
 	normalise := strings.NewReplacer("\r\n", "\n").Replace
-	style, script := normalise(pageStyle), normalise(domScript+findingsScript+graphScript+mainScript)
+	style, script := normalise(pageStyle), normalise(domScript+findingsScript+graphScript+viewsScript+mainScript)
 	policy := fmt.Sprintf("default-src 'none'; script-src %s; style-src %s; connect-src 'self'; img-src data:; "+
 		"base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'", policyHash(script), policyHash(style))
 	return pageShell{
