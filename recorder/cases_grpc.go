@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"net"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/stuckdump/stuckdump/recorder/internal/server"
+)
+
+var grpcCases = []hangCase{
+	{"grpc-connecting", server.Silent, grpcUnary, stuck("net-dial", "grpc").shared(), "A call waits for a connection whose server sends no preface."},
+	{"grpc-wait-for-ready", server.None, grpcWaitForReady, stuck("net-dial", "grpc").shared(), "A WaitForReady call to a port that refuses connections."},
+	{"grpc-unary", server.GRPC, grpcUnary, stuck("net-read", "grpc").shared(), "A unary call is not answered."},
+	{"grpc-interceptor", server.GRPC, grpcIntercepted, stuck("net-read", "grpc").shared(), "The same, through two of the program's own interceptors."},
+	{"grpc-flow-control", server.GRPC, grpcFlowControl, stuck("net-write", "grpc").shared(), "SendMsg on a stream whose handler does not read."},
+	{"grpc-stream-limit", server.GRPCOneStream, grpcStreamLimit, stuck("pool-wait", "grpc").shared(), "The one stream allowed was left open."},
+	{"grpc-blocking-dial", server.None, grpcBlockingDial, stuck("net-dial", "grpc").shared(), "DialContext with WithBlock to a port that refuses connections."},
+	{"grpc-graceful-stop", server.None, grpcGracefulStop, stuck("cond", "grpc").shared(), "GracefulStop while a stream is open."},
+	{"grpc-watch-idle", server.GRPC, grpcWatch, waiting("net-read", "grpc").shared(), "A server stream with no news."},
+}
+
+const unansweredMethod = "/shop.Orders/Place"
+
+func dialGRPC(s *scene, options ...grpc.DialOption) *grpc.ClientConn {
+	return must(grpc.NewClient("passthrough:///"+s.addr, append(options, grpc.WithTransportCredentials(insecure.NewCredentials()))...))
+}
+
+func grpcUnary(ctx context.Context, s *scene) error {
+	conn := dialGRPC(s)
+	s.mark()
+	return conn.Invoke(s.bound(ctx), unansweredMethod, new(emptypb.Empty), new(emptypb.Empty))
+}
+
+func grpcWaitForReady(ctx context.Context, s *scene) error {
+	client := grpc_health_v1.NewHealthClient(dialGRPC(s))
+	s.mark()
+	return errOf(client.Check(s.bound(ctx), nil, grpc.WaitForReady(true)))
+}
+
+func passOn(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, next grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	return next(ctx, method, request, reply, conn, options...)
+}
+
+func grpcIntercepted(ctx context.Context, s *scene) error {
+	conn := dialGRPC(s, grpc.WithChainUnaryInterceptor(passOn, passOn))
+	s.mark()
+	return conn.Invoke(ctx, unansweredMethod, new(emptypb.Empty), new(emptypb.Empty))
+}
+
+func grpcFlowControl(ctx context.Context, s *scene) (err error) {
+	stream := must(dialGRPC(s).NewStream(s.bound(ctx), &grpc.StreamDesc{ClientStreams: true}, unansweredMethod))
+	s.mark()
+	for err == nil {
+		err = stream.SendMsg(wrapperspb.Bytes(chunk))
+	}
+	return err
+}
+
+func grpcStreamLimit(ctx context.Context, s *scene) error {
+	client := grpc_health_v1.NewHealthClient(dialGRPC(s))
+	must(must(client.Watch(context.Background(), nil)).Recv())
+	s.mark()
+	return errOf(client.Check(s.bound(ctx), nil))
+}
+
+func grpcWatch(ctx context.Context, s *scene) error {
+	watch := must(grpc_health_v1.NewHealthClient(dialGRPC(s)).Watch(ctx, nil))
+	must(watch.Recv())
+	s.mark()
+	return errOf(watch.Recv())
+}
+
+//nolint:staticcheck // WithBlock is deprecated, and widely used.
+func grpcBlockingDial(ctx context.Context, s *scene) error {
+	s.mark()
+	return errOf(grpc.DialContext(s.bound(ctx), s.addr, grpc.WithBlock(), grpc.WithTransportCredentials(insecure.NewCredentials())))
+}
+
+func grpcGracefulStop(_ context.Context, s *scene) error {
+	listener, own := must(net.Listen("tcp", "127.0.0.1:0")), grpc.NewServer()
+	grpc_health_v1.RegisterHealthServer(own, health.NewServer())
+	go func() { _ = own.Serve(listener) }()
+	s.addr = listener.Addr().String()
+	must(must(grpc_health_v1.NewHealthClient(dialGRPC(s)).Watch(context.Background(), nil)).Recv())
+	s.afterLimit(func() error { own.Stop(); return nil })
+	s.mark()
+	own.GracefulStop()
+	return nil
+}
