@@ -100,6 +100,8 @@ type Finding struct {
 	Evidence []string `json:"evidence"`
 	// WaitSeconds is a lower bound on the longest wait in the group.
 	WaitSeconds float64 `json:"wait_seconds,omitempty"`
+	// Priority orders the findings of one verdict: the higher, the likelier to be the hang.
+	Priority int `json:"priority,omitempty"`
 	// Goroutines has the ids of the first few members, where the dump has ids.
 	Goroutines []uint64 `json:"goroutines,omitempty"`
 	// Sources names the processes that have this finding, when several were merged.

@@ -1,0 +1,132 @@
+package diagnose
+
+// A certainty is how well the link from a wait to its cause is known.
+type certainty uint8
+
+const (
+	guessed  certainty = iota // by names or labels
+	probable                  // by ids or addresses that leave another explanation open
+	proven
+)
+
+// A cause is the goroutine that a wait is directly behind.
+type cause struct {
+	wait      *wait
+	certainty certainty
+	// child is set if the cause works for the waiter, rather than holding something that it needs.
+	child bool
+	// all has wait and the goroutines that are just as much the cause. divided is set if their peers differ.
+	all     []*wait
+	divided bool
+	// note is the evidence, which there may be even if no cause was found.
+	note string
+}
+
+var noCause cause
+
+// causeOf finds what w is directly behind. While it does, w has no cause, which ends any cycle.
+func (a *analysis) causeOf(w *wait) *cause {
+	if w.cause != nil {
+		return w.cause
+	}
+	w.cause = &noCause
+	switch kind := w.phase.kind; {
+	case w.park&onNothing != 0:
+	case kind == Lock:
+		w.cause = a.lockHolder(w)
+	case kind == PoolWait:
+		w.cause = a.poolHolder(w)
+	case kind == WaitGroup || kind == ChanSend || kind.signalled() || w.park == onHidden && kind == Unknown:
+		if w.cause = a.blockedChild(w); w.cause.wait == nil {
+			w.cause = a.blockedCounterpart(w)
+		}
+	}
+	return w.cause
+}
+
+// A chain is the way from a wait to its root.
+type chain struct {
+	// end is the root, or the wait itself if it has none.
+	end *wait
+	// certainty is that of the weakest link, and children is set if every link is to a child.
+	certainty certainty
+	children  bool
+	// divided is set if the wait is also behind goroutines that wait on another peer.
+	divided bool
+	cycle   bool
+}
+
+// maxChain bounds the walk, so that a long line of goroutines costs linear time.
+const maxChain = 32
+
+func (a *analysis) chain(w *wait) chain {
+	c := chain{end: w, certainty: proven, children: true}
+	var seen [maxChain]*wait
+	for n := range maxChain {
+		seen[n] = c.end
+		next := a.causeOf(c.end)
+		if next.wait == nil {
+			break
+		}
+		for _, earlier := range seen[:n+1] {
+			if earlier == next.wait {
+				c.cycle = true
+				return c
+			}
+		}
+		c.end = next.wait
+		c.certainty = min(c.certainty, next.certainty)
+		c.children = c.children && next.child
+		c.divided = c.divided || next.divided
+	}
+	return c
+}
+
+// choose makes a cause of the candidates that rank highest, leaving out any that rank zero.
+func (a *analysis) choose(candidates []*wait, rank func(*wait) int) *cause {
+	c := &cause{}
+	best := 0
+	for _, w := range candidates {
+		switch r := rank(w); {
+		case r > best:
+			best, c.wait, c.all = r, w, append(c.all[:0], w)
+		case r == best && r > 0:
+			c.all = append(c.all, w)
+			if w.g.Wait > c.wait.g.Wait {
+				c.wait = w
+			}
+		}
+	}
+	if len(c.all) > 1 {
+		peer := a.chain(c.wait).end.peer()
+		for _, w := range c.all {
+			c.divided = c.divided || a.chain(w).end.peer() != peer
+		}
+	}
+	return c
+}
+
+// weight says how likely a goroutine is to be what others wait for, by what it waits for in the end.
+func (a *analysis) weight(w *wait) int {
+	switch phase := a.chain(w).end.phase; {
+	case phase.bounded() && phase.kind.network():
+		return 6
+	case phase.bounded():
+		return 5
+	case phase.kind.network():
+		return 4
+	case !phase.kind.signalled() && phase.kind != Unknown && phase.kind != WaitGroup:
+		return 3
+	}
+	return idleWeight
+}
+
+// idleWeight is that of a goroutine that may only be waiting for work.
+const idleWeight = 1
+
+func (w *wait) peer() string {
+	if w.socket == nil {
+		return ""
+	}
+	return w.socket.Peer
+}

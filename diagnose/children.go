@@ -1,0 +1,211 @@
+package diagnose
+
+import (
+	"slices"
+)
+
+// A family indexes the goroutines that others may be waiting for.
+type family struct {
+	byParent map[uint64][]*wait
+	// Where a dump has no parents, children are known by their labels and by the function that started them.
+	byMarks   map[marks][]*wait
+	byStarter map[kin][]*wait
+	// readers are the background goroutines of each dependency that are blocked on a socket.
+	readers map[string][]*wait
+	guesses map[guess]*cause
+}
+
+type kin struct {
+	starter string
+	marks   marks
+}
+
+type guess struct {
+	class *class
+	marks marks
+}
+
+// groupStarters start a goroutine that their Wait waits for.
+var groupStarters = frames{"sync.(*WaitGroup).Go", "golang.org/x/sync/errgroup.(*Group).Go", "golang.org/x/sync/errgroup.(*Group).TryGo", "golang.org/x/sync/errgroup.(*Group).add"}
+
+func (a *analysis) relatives() *family {
+	if a.family != nil {
+		return a.family
+	}
+	f := &family{
+		byParent: map[uint64][]*wait{}, byMarks: map[marks][]*wait{}, byStarter: map[kin][]*wait{},
+		readers: map[string][]*wait{}, guesses: map[guess]*cause{},
+	}
+	a.family = f
+	for _, k := range a.classes {
+		if k.background {
+			if library := k.nearestDependency(); library == "" || k.rule.span == plumbing || !k.rule.kind.network() {
+				continue
+			} else if k.row.library == "" {
+				f.readers[library] = append(f.readers[library], k.members...)
+			}
+		}
+		starter := k.starter()
+		for _, w := range k.members {
+			switch m := w.marks(); {
+			case w.g.Parent != 0:
+				f.byParent[w.g.Parent] = append(f.byParent[w.g.Parent], w)
+			case !k.background && !k.main:
+				f.byStarter[kin{starter, m}] = append(f.byStarter[kin{starter, m}], w)
+				if m.job != "" && len(k.runs) == 0 {
+					f.byMarks[m] = append(f.byMarks[m], w)
+				}
+			}
+		}
+	}
+	return f
+}
+
+// starter names the function that seems to have started the class's goroutines.
+func (k *class) starter() string {
+	if k.creator.origin == user {
+		return enclosing(k.creator.name)
+	}
+	if at := k.entry(); at >= 0 && k.symbols[at].closure() {
+		return enclosing(k.symbols[at].name)
+	}
+	return ""
+}
+
+// nearestDependency is the package of the innermost dependency between the wait and the site.
+func (k *class) nearestDependency() string {
+	for _, s := range k.symbols[k.inner:max(k.inner, k.reach)] {
+		if s.origin == dependency {
+			return s.pkg
+		}
+	}
+	return ""
+}
+
+// startedHere reports whether child was started by the call that is waiting.
+func (k *class) startedHere(child *class) bool {
+	if k.park == onWaitGroup && groupStarters.match(child.creator.name) {
+		return true
+	}
+	creator, starter := enclosing(child.creator.name), child.starter()
+	return slices.ContainsFunc(k.symbols[:min(k.reach+1, len(k.symbols))], func(s *symbol) bool {
+		name := enclosing(s.name)
+		return name == creator || name == starter
+	})
+}
+
+// blockedChild finds the goroutine that w started and is waiting for.
+func (a *analysis) blockedChild(w *wait) *cause {
+	f := a.relatives()
+	children := f.byParent[w.g.ID]
+	if len(children) == 0 {
+		return a.guessChild(w)
+	}
+	joins := w.phase.kind == WaitGroup
+	// A main function that waits for a signal has started the whole program.
+	if !joins && w.main && len(w.runs) == 0 && w.job() == "" && len(children) > 1 {
+		return &noCause
+	}
+	var last *class
+	var here bool
+	c := a.choose(children, func(child *wait) int {
+		if child.class != last {
+			last, here = child.class, w.startedHere(child.class)
+		}
+		weight := a.weight(child)
+		switch {
+		case !sameRun(w, child), child.background && !here, !joins && weight == idleWeight:
+			return 0
+		case here:
+			return weight + 10
+		case joins || weight > 3:
+			return weight
+		}
+		return 0
+	})
+	if c.wait == nil {
+		return &noCause
+	}
+	c.child, c.note = true, "The root is inferred: it is a blocked goroutine that this one started."
+	if w.startedHere(c.wait.class) {
+		c.certainty = probable
+		if joins && countedIn(c.wait, children) {
+			c.certainty, c.note = proven, "It waits for the goroutines that it started, and the root is one of them."
+		}
+	}
+	return c
+}
+
+// sameRun reports whether nothing shows that a child is left over from an earlier run on its parent.
+func sameRun(parent, child *wait) bool {
+	if parent.run != nil && parent.run.Elapsed > 0 && child.g.Wait > parent.run.Elapsed {
+		return false
+	}
+	p, c := parent.marks(), child.marks()
+	return len(child.runs) > 0 || p.job == "" || c.job == "" || p.job == c.job && (p.slot == c.slot || p.slot == "" || c.slot == "")
+}
+
+// countedIn reports whether a group that is being waited for must be counting child: the group
+// started it, or every child that is left comes from the same go statement.
+func countedIn(child *wait, children []*wait) bool {
+	return groupStarters.match(child.creator.name) || !slices.ContainsFunc(children, func(other *wait) bool {
+		return !other.background && other.stack.CreatedBy != child.stack.CreatedBy
+	})
+}
+
+// guessChild finds a child in a dump that names no parents.
+func (a *analysis) guessChild(w *wait) *cause {
+	f := a.relatives()
+	key := guess{w.class, w.marks()}
+	if w.foreign || w.main && w.phase.kind != WaitGroup && key.marks.job == "" {
+		return &noCause
+	}
+	closures, labelled := f.byStarter[kin{enclosing(w.symbols[w.reach].name), key.marks}], f.byMarks[key.marks]
+	if len(closures)+len(labelled) == 0 {
+		return &noCause
+	}
+	if c := f.guesses[key]; c != nil {
+		return c
+	}
+	f.guesses[key] = &noCause
+	rank := func(child *wait) int {
+		weight := a.weight(child)
+		if child.site == w.site || weight == idleWeight && w.phase.kind != WaitGroup {
+			return 0
+		}
+		return weight
+	}
+	c := a.choose(closures, rank)
+	c.note = "The root is inferred: it was started by the function that waits."
+	// A job label alone is on all of a job's goroutines, and does not say who waits for whom.
+	if c.wait == nil && (len(w.runs) > 0 || w.phase.kind == WaitGroup) {
+		c = a.choose(labelled, rank)
+		c.note = "The root is inferred: it carries the same labels."
+	}
+	if c.wait == nil {
+		return &noCause
+	}
+	c.child = true
+	f.guesses[key] = c
+	return c
+}
+
+// blockedCounterpart finds the goroutine that w needs although it did not start it: the one that is
+// making a call that w shares, or the reader of a library that has no rule.
+func (a *analysis) blockedCounterpart(w *wait) *cause {
+	if w.phase.heldBy != nil {
+		return a.poolHolder(w)
+	}
+	f, library := a.relatives(), w.nearestDependency()
+	if w.background || w.row.library != "" || len(f.readers[library]) == 0 {
+		return &noCause
+	}
+	key := guess{class: w.class, marks: marks{slot: library}}
+	if f.guesses[key] == nil {
+		c := a.choose(f.readers[library], a.weight)
+
+		c.note = "The root is inferred: " + library + " has a goroutine of its own blocked on the network."
+		f.guesses[key] = c
+	}
+	return f.guesses[key]
+}

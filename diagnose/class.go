@@ -1,0 +1,236 @@
+package diagnose
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/stuckdump/stuckdump/stackdump"
+)
+
+// A class is what follows from a stack and a state alone. It is worked out once for all the
+// goroutines that share them.
+type class struct {
+	stack   *stackdump.Stack
+	symbols []*symbol
+	creator *symbol
+	park    park
+	// inner counts the leading primitive frames, so symbols[inner] asked for the wait.
+	inner int
+	// reach counts the frames between the wait and the site, which is all of them if there is none.
+	reach int
+	site  stackdump.Frame
+	// row is the table row that matched, at the frame anchor, and rule is that row completed.
+	row, rule *rule
+	anchor    int
+	poll      int   // the position of runtime_pollWait, or -1
+	runs      []int // the positions of RunFunc
+
+	background bool // plumbing
+	foreign    bool // no frame is the program's own
+	serving    bool // inside a server's handler
+	testing    bool
+	main       bool
+
+	members []*wait
+	count   int
+	shown   []Frame
+}
+
+// A classifier makes the classes of one dump.
+type classifier struct {
+	format  stackdump.Format
+	layout  *layout
+	symbols map[string]*symbol
+	// amended and inherited hold the rules that were made from two rows.
+	amended, inherited map[[2]*rule]*rule
+}
+
+var (
+	hookHosts = func() (all frames) {
+		for _, r := range libraryRules {
+			all = append(all, r.hooks...)
+		}
+		return all
+	}()
+	// wrapperMethods are those of the interfaces through which a library reaches its transport.
+	wrapperMethods = set("RoundTrip Read ReadAt ReadByte ReadFrom Write WriteString WriteTo Flush Sync Accept Dial DialContext")
+	handlerHosts   = frames{
+		"net/http.serverHandler.ServeHTTP", http2Package + ".(*serverConn).runHandler", "net/rpc.(*service).call",
+		"google.golang.org/grpc.(*Server).processUnaryRPC",
+	}
+	testHosts = frames{"testing.tRunner", "testing.(*B).runN", "testing.runExample"}
+)
+
+func (c *classifier) symbol(f *stackdump.Frame) *symbol {
+	if s := c.symbols[f.Func]; s != nil && s.file == f.File {
+		return s
+	}
+	s := &symbol{name: canonical(f.Func), pkg: canonical(f.Package), file: f.File}
+	if strings.HasPrefix(s.name, http2Package+".") {
+		s.pkg = http2Package
+	}
+	s.rules, s.blocks = rowsNaming(libraryRules, s.name), rowsNaming(buildingBlockRules, s.name)
+	s.origin = c.layout.origin(f, len(s.rules)+len(s.blocks) > 0)
+	s.hosts, s.primitive = hookHosts.match(s.name), isPrimitive(s)
+	c.symbols[f.Func] = s
+	return s
+}
+
+func rowsNaming(table []rule, name string) (rows []*rule) {
+	for i := range table {
+		if table[i].in.match(name) {
+			rows = append(rows, &table[i])
+		}
+	}
+	return rows
+}
+
+// amend is rule.amended, with one result for each pair so that rules can be compared.
+func (c *classifier) amend(r, by *rule) *rule {
+	key := [2]*rule{r, by}
+	if c.amended[key] == nil {
+		c.amended[key] = r.amended(by)
+	}
+	return c.amended[key]
+}
+
+func (c *classifier) classify(stack *stackdump.Stack, state string) *class {
+	k := &class{stack: stack, symbols: make([]*symbol, len(stack.Frames)), creator: c.symbol(&stack.CreatedBy), poll: -1}
+	for i := range stack.Frames {
+		s := c.symbol(&stack.Frames[i])
+		k.symbols[i] = s
+		if s.primitive && k.inner == i {
+			k.inner++
+		}
+		switch s.name {
+		case "internal/poll.runtime_pollWait":
+			k.poll = i
+		case RunFunc:
+			k.runs = append(k.runs, i)
+		case "main.main", "runtime.main":
+			k.main = true
+		}
+	}
+	k.park = parkOf(k.symbols, k.inner, state, c.format)
+	k.serving, k.testing = handlerHosts.among(k.symbols), testHosts.among(k.symbols)
+	wrapper := k.findSite()
+	c.chooseRule(k)
+	k.foreign = k.reach == len(k.symbols)
+	k.background = k.isPlumbing()
+	switch {
+	case !k.foreign:
+		k.site = stack.Frames[k.reach]
+	case wrapper >= 0:
+		k.site = stack.Frames[wrapper]
+	case k.creator.origin == user:
+		k.site = stack.CreatedBy
+	default:
+		k.site = k.libraryCaller()
+	}
+	return k
+}
+
+// findSite sets reach, and returns the outermost wrapper that it passed over, or -1.
+func (k *class) findSite() (wrapper int) {
+	wrapper = -1
+	for i := 0; i < len(k.symbols); i++ {
+		if k.symbols[i].origin != user {
+			continue
+		}
+		end := i
+		for end < len(k.symbols) && k.symbols[end].origin == user {
+			end++
+		}
+		// A wrapper that blocks by itself, on a lock of its own say, is where the wait starts.
+		if i <= k.inner || !k.wraps(end) {
+			k.reach = i
+			return wrapper
+		}
+		wrapper, i = i, end
+	}
+	k.reach = len(k.symbols)
+	return wrapper
+}
+
+// wraps reports whether the program's frames just inside position end were called as a wrapper.
+func (k *class) wraps(end int) bool {
+	if end == len(k.symbols) {
+		return false
+	}
+	if caller := k.symbols[end]; !caller.primitive && caller.name != RunFunc && caller.pkg != "reflect" &&
+		(wrapperMethods[k.symbols[end-1].method()] || caller.method() == "RoundTrip") {
+		return true
+	}
+	for _, s := range k.symbols[end:] {
+		if s.name == RunFunc || handlerHosts.match(s.name) {
+			break
+		}
+		if s.hosts {
+			return true
+		}
+	}
+	return false
+}
+
+func (k *class) isPlumbing() bool {
+	switch {
+	case k.rule.span == plumbing:
+		return true
+	case k.inner < len(k.symbols) && k.symbols[k.inner].origin == stuckdump:
+		return true
+	case !k.foreign:
+		return false
+	case len(k.symbols) == 0:
+		return k.creator.origin != user && k.stack.CreatedBy.Func != ""
+	case k.stack.Elided, len(k.runs) > 0:
+		return false
+	case k.serving:
+		return !k.rule.bounded()
+	case k.creator.origin == user:
+		return !k.rule.bounded() && !k.rule.kind.network()
+	}
+	return true
+}
+
+// libraryCaller stands in for the site of a goroutine that runs none of the program's own code.
+func (k *class) libraryCaller() stackdump.Frame {
+	if len(k.symbols) == 0 {
+		return k.stack.CreatedBy
+	}
+	from := min(max(k.anchor, k.inner), len(k.symbols)-1)
+	for i, s := range k.symbols {
+		if s.hosts {
+			from = max(from, i)
+		}
+	}
+	for i := from + 1; i < len(k.symbols); i++ {
+		if s := k.symbols[i]; !s.primitive && s.pkg != k.symbols[from].pkg && s.origin != generated {
+			return k.stack.Frames[i]
+		}
+	}
+	return k.stack.Frames[from]
+}
+
+// entry is the position of the outermost frame of the program's own, or -1.
+func (k *class) entry() int {
+	for i, s := range slices.Backward(k.symbols) {
+		if s.origin == user {
+			return i
+		}
+	}
+	return -1
+}
+
+// frames is the stack as findings show it: the same from every format.
+func (k *class) frames() []Frame {
+	if k.shown == nil {
+		k.shown = make([]Frame, 0, len(k.symbols))
+		for i, s := range k.symbols {
+			if s.pkg != "runtime" && !strings.HasPrefix(s.pkg, "internal/runtime/") {
+				k.shown = append(k.shown, Frame{Frame: k.stack.Frames[i], User: s.origin == user})
+			}
+		}
+		k.shown = slices.Clip(k.shown)
+	}
+	return k.shown
+}

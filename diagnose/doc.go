@@ -1,0 +1,7 @@
+// Package diagnose says why goroutines wait: on what, at which line of the program's own code,
+// behind whom, on which peer, and what to do about it.
+//
+// [Process] diagnoses a whole process and [Runs] the runs of a watchdog. [Fold] and [Merge] combine
+// findings. All are pure functions of their arguments: the package does no I/O, reads no clock, and
+// imports only stackdump. What it knows of each library is in the rule tables, rules*.go.
+package diagnose

@@ -1,0 +1,179 @@
+package diagnose
+
+import "github.com/stuckdump/stuckdump/stackdump"
+
+// A helperIndex holds the goroutines that match one helper of one rule.
+type helperIndex struct {
+	all []*wait
+	// linked has them by receiver, or by each goroutine that may have started them.
+	linked map[uint64][]*wait
+	// blind is set if the dump lacks the receiver or the parent of any.
+	blind bool
+	// agreed is a socket whose peer they all have.
+	agreed *stackdump.Socket
+	counts *tally
+}
+
+// helperDepth is how many helpers may lie between a caller and the one that does its I/O.
+const helperDepth = 4
+
+func (a *analysis) helperIndex(h *helper) *helperIndex {
+	if index := a.helpers[h]; index != nil {
+		return index
+	}
+	index := &helperIndex{linked: map[uint64][]*wait{}}
+	a.helpers[h] = index
+	for _, k := range a.classes {
+		at := h.in.index(k.symbols)
+		if at < 0 || h.on != 0 && !h.on.admits(k.park) || h.with != nil && !h.with.among(k.symbols) {
+			continue
+		}
+		index.all = append(index.all, k.members...)
+		for _, w := range k.members {
+			switch h.link {
+			case sameReceiver:
+				index.add(w.g.Arg(at), w)
+			case started:
+				index.add(w.g.Parent, w)
+				parent := a.goroutine(w.g.Parent)
+				for depth := 0; parent != nil && parent.background && parent.g.Parent != 0 && depth < helperDepth; depth++ {
+					index.add(parent.g.Parent, w)
+					parent = a.goroutine(parent.g.Parent)
+				}
+			}
+		}
+	}
+	index.agreed, _ = agreedSocket(index.all, true)
+	return index
+}
+
+func (index *helperIndex) add(key uint64, w *wait) {
+	if key == 0 {
+		index.blind = true
+		return
+	}
+	index.linked[key] = append(index.linked[key], w)
+}
+
+// agreedSocket returns a socket whose peer is that of all the waits, and whether it is the only one.
+// Those without a socket count against it if strict.
+func agreedSocket(waits []*wait, strict bool) (socket *stackdump.Socket, only bool) {
+	for _, w := range waits {
+		switch {
+		case w.socket == nil && !strict:
+		case w.socket == nil, socket != nil && socket.Peer != w.socket.Peer:
+			return nil, false
+		case socket == nil:
+			socket, only = w.socket, true
+		case socket != w.socket:
+			only = false
+		}
+	}
+	return socket, only
+}
+
+// consultHelpers sets the phase and the socket of each wait whose I/O other goroutines do.
+func (a *analysis) consultHelpers() {
+	for _, k := range a.classes {
+		if len(k.rule.helpers) == 0 {
+			continue
+		}
+		for _, w := range k.members {
+			a.consult(w)
+		}
+	}
+}
+
+func (a *analysis) consult(w *wait) {
+	var (
+		settled bool
+		workers []*wait
+	)
+	for i := range w.rule.helpers {
+		h := &w.rule.helpers[i]
+		index := a.helperIndex(h)
+		if len(index.all) == 0 {
+			continue
+		}
+		proven, known := w.linkedHelpers(h, index)
+		workers = append(workers, proven...)
+		if settled {
+			continue
+		}
+		switch {
+		case h.link == anyOne:
+			if len(workers) == 0 && w.socket == nil {
+				w.socket = index.agreed
+			}
+			settled = true
+		case known:
+			settled = len(proven) > 0
+		case h.phase != nil:
+			settled = a.guessHelper(w, h, index)
+		}
+		if settled && h.phase != nil {
+			w.phase = a.amend(w.rule, h.phase)
+		}
+		if settled && h.link == sameReceiver && len(proven) > 0 && proven[0].socket != nil {
+			break
+		}
+	}
+	// A caller may have given up on an earlier dial that still goes on, so all must agree.
+	if w.socket == nil {
+		w.socket, w.direct = agreedSocket(workers, false)
+	}
+}
+
+// linkedHelpers returns the helpers that are proven to work for w, and whether the dump can tell.
+func (w *wait) linkedHelpers(h *helper, index *helperIndex) (proven []*wait, known bool) {
+	switch h.link {
+	case started:
+		proven = index.linked[w.g.ID]
+		return proven, len(proven) > 0 || !index.blind && w.g.ID != 0
+	case sameReceiver:
+		for i := w.inner; i < w.reach; i++ {
+			if proven = index.linked[w.g.Arg(i)]; len(proven) > 0 {
+				return proven, true
+			}
+		}
+		return nil, !index.blind && w.g.Arg(w.anchor) != 0
+	}
+	return nil, false
+}
+
+// guessHelper decides by counting, where nothing links goroutines: w has such a helper if there is
+// one for every caller, or for every caller with its labels.
+func (a *analysis) guessHelper(w *wait, h *helper, index *helperIndex) bool {
+	if index.counts == nil {
+		index.counts = &tally{}
+		for _, worker := range index.all {
+			index.counts.add(worker)
+		}
+	}
+	callers, own := a.callersOf(w.row), w.marks()
+	// A started helper inherits its caller's labels. A connection keeps those of whoever dialled it.
+	reused := h.link == sameReceiver
+	if index.counts.marked[own] >= callers.marked[own] || reused && index.counts.total >= callers.total {
+		w.phaseNote = "The phase is inferred from the labels and the number of the library's own goroutines."
+		return true
+	}
+	if reused || index.counts.marked[own] > 0 {
+		w.phaseNote = "Some such calls are in another phase, and this dump does not say which: a full dump does."
+	}
+	return false
+}
+
+func (a *analysis) callersOf(row *rule) *tally {
+	if a.callers[row] == nil {
+		callers := &tally{}
+		for _, k := range a.classes {
+			if k.row == row {
+				for _, w := range k.members {
+					callers.add(w)
+				}
+			}
+		}
+		a.callers[row] = callers
+	}
+	return a.callers[row]
+}

@@ -1,0 +1,236 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/stuckdump/stuckdump/stackdump"
+)
+
+// A population is the goroutines that wait on the network in one way at one site, on connections
+// that the dump does not name. Their peer can only be inferred from the socket table.
+type population struct {
+	phase *rule
+	count int
+	// inRuns counts those that belong to a known run, and youngest and oldest are those runs' ages.
+	inRuns           int
+	youngest, oldest time.Duration
+
+	inferred bool
+	likely   likelyPeer
+}
+
+// A likelyPeer is a socket that stands for the population's, with the ground for thinking so.
+type likelyPeer struct {
+	socket *stackdump.Socket
+	note   string
+	// silent is how long as many connections as there are goroutines have been silent.
+	silent time.Duration
+}
+
+type populationKey struct {
+	site  stackdump.Frame
+	phase *rule
+}
+
+type populations struct {
+	bySite map[populationKey]*population
+	// requests and readers count the goroutines that could explain a socket, by kind.
+	requests, readers map[Kind]int
+	// claimed sockets are known to be some other goroutine's.
+	claimed map[*stackdump.Socket]bool
+	// sole is a socket whose peer is that of every outbound connection.
+	sole    *stackdump.Socket
+	inbound int
+}
+
+const (
+	// quiet is how long a connection must have been silent to stand out from healthy traffic.
+	quiet = time.Second
+	// captureSlack allows for the time between reading a run's age and reading its socket.
+	captureSlack = 250 * time.Millisecond
+)
+
+func (a *analysis) census() *populations {
+	if a.populations != nil {
+		return a.populations
+	}
+	p := &populations{
+		bySite: map[populationKey]*population{}, requests: map[Kind]int{}, readers: map[Kind]int{},
+		claimed: map[*stackdump.Socket]bool{},
+	}
+	a.populations = p
+	for _, k := range a.classes {
+		var group *population
+		for _, w := range k.members {
+			if w.direct && !w.background {
+				p.claimed[w.socket] = true
+			}
+			if w.socket != nil || !w.phase.kind.network() || w.background && w.run == nil && !w.phase.bounded() {
+				continue
+			}
+			if key := (populationKey{k.site, w.phase}); group == nil || group.phase != w.phase {
+				if group = p.bySite[key]; group == nil {
+					group = &population{phase: w.phase}
+					p.bySite[key] = group
+				}
+			}
+			p.add(group, w)
+		}
+	}
+	p.findSole(a.dump.Sockets)
+	return p
+}
+
+func (p *populations) add(group *population, w *wait) {
+	group.count += w.g.Count
+	if run := cmp.Or(w.run, w.startedBy); run != nil {
+		if group.inRuns == 0 || run.Elapsed < group.youngest {
+			group.youngest = run.Elapsed
+		}
+		group.inRuns, group.oldest = group.inRuns+w.g.Count, max(group.oldest, run.Elapsed)
+	}
+	if w.phase.bounded() {
+		p.requests[w.phase.kind] += w.g.Count
+	} else {
+		p.readers[w.phase.kind] += w.g.Count
+	}
+}
+
+func (p *populations) findSole(sockets []stackdump.Socket) {
+	several := false
+	for i := range sockets {
+		switch s := &sockets[i]; {
+		case s.Inbound:
+			p.inbound++
+		case s.Listening && s.Network != "udp":
+		case p.sole == nil:
+			p.sole = s
+		case s.Peer != p.sole.Peer:
+			several = true
+		}
+	}
+	if several || p.sole != nil && p.sole.Peer == "" {
+		p.sole = nil
+	}
+}
+
+// likelyPeer infers the peer of a wait whose socket is not known.
+func (a *analysis) likelyPeer(w *wait) likelyPeer {
+	if len(a.dump.Sockets) == 0 || w.socket != nil || !w.phase.kind.network() || w.phase.kind == DNS || w.phase.inbound {
+		return likelyPeer{}
+	}
+	// Where a traceback names sockets, a call that has none is not on one of them.
+	if w.poll >= 0 && w.g.Arg(w.poll) != 0 && len(a.sockets) > 0 {
+		return likelyPeer{}
+	}
+	p := a.census()
+	group := p.bySite[populationKey{w.site, w.phase}]
+	if group == nil {
+		return likelyPeer{}
+	}
+	if !group.inferred {
+		group.inferred, group.likely = true, p.infer(group, a.dump.Sockets)
+	}
+	return group.likely
+}
+
+func (p *populations) infer(group *population, sockets []stackdump.Socket) likelyPeer {
+	kind := group.phase.kind
+	others := p.requests[kind] - group.count
+	if !group.phase.bounded() {
+		others += max(p.readers[kind]-p.inbound, group.count)
+	}
+	// Only a population that is a fair share of the waiters can stand out, which also bounds the work.
+	if group.phase.conn != shared || kind != NetRead {
+		if group.count*16 >= others {
+			if likely := p.standsOut(group, others, sockets); likely.socket != nil {
+				return likely
+			}
+		}
+	}
+	if s := p.sole; s != nil && group.phase.protocol != "" && kind != NetDial && (!p.claimed[s] || group.phase.conn == shared) && group.usedInRun(s) {
+		return likelyPeer{socket: s, note: "The peer is inferred: the process has connected to no other."}
+	}
+	return likelyPeer{}
+}
+
+// usedInRun reports whether a connection has carried data since the population's runs began.
+func (group *population) usedInRun(s *stackdump.Socket) bool {
+	return group.inRuns < group.count || group.oldest == 0 || silence(s) <= group.oldest+captureSlack
+}
+
+// A candidate is the connections to one peer that look as the population's would.
+type candidate struct {
+	fitting  int
+	silences []time.Duration
+	quietest *stackdump.Socket
+}
+
+// standsOut picks the one peer that has about as many fitting connections as the population has
+// goroutines, provided that other waiters explain those to any other peer, and cannot explain these.
+func (p *populations) standsOut(group *population, others int, sockets []stackdump.Socket) likelyPeer {
+	threshold := quiet
+	if group.inRuns > 0 {
+		threshold = min(quiet, group.youngest/2)
+	}
+	byPeer, silent := map[string]*candidate{}, 0
+	for i := range sockets {
+		s := &sockets[i]
+		if s.TCP == nil || s.Inbound || s.Listening || p.claimed[s] || !group.usedInRun(s) || !fits(s.TCP, group.phase) {
+			continue
+		}
+		c := byPeer[s.Peer]
+		if c == nil {
+			c = &candidate{}
+			byPeer[s.Peer] = c
+		}
+		c.fitting++
+		if silence(s) >= threshold || s.TCP.State == "syn-sent" {
+			silent++
+			c.silences = append(c.silences, silence(s))
+			if c.quietest == nil || silence(s) > silence(c.quietest) {
+				c.quietest = s
+			}
+		}
+	}
+	var best *candidate
+	for _, c := range byPeer {
+		if c.quietest == nil || c.fitting*5 < group.count*4 || c.fitting > group.count+group.count/4+others {
+			continue
+		}
+		if best != nil {
+			return likelyPeer{}
+		}
+		best = c
+	}
+	const pile = 20 // this many matching by chance is not credible
+	if best == nil || silent-len(best.silences) > others+group.count/50 || best.fitting <= others && group.count < pile {
+		return likelyPeer{}
+	}
+	slices.Sort(best.silences)
+	return likelyPeer{
+		socket: best.quietest,
+		silent: best.silences[len(best.silences)/2],
+		note: fmt.Sprintf("The peer is inferred from the socket table: %s to it in the state that this wait implies, and %s here.",
+			counted(best.fitting, "connection"), counted(group.count, "goroutine")),
+	}
+}
+
+// fits reports whether a connection is in the state that a wait in this phase leaves it in.
+func fits(t *stackdump.TCPInfo, phase *rule) bool {
+	switch {
+	case phase.kind == NetDial || t.State == "syn-sent":
+		return phase.kind == NetDial && t.State == "syn-sent"
+	case phase.kind == NetWrite || t.Unsent > 0:
+		return phase.kind == NetWrite && t.Unsent > 0
+	case phase.midAnswer:
+		return false // it received last, as every idle connection did
+	case !phase.bounded():
+		return true
+	}
+	const syn = 1
+	return t.BytesAcked+uint64(t.Unacked) > syn && (t.BytesReceived == 0 || t.SinceSent < t.SinceReceived) || t.BytesReceived == 0 && phase.conn == exclusive && phase.protocol != HTTP
+}

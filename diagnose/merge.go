@@ -1,0 +1,120 @@
+package diagnose
+
+import (
+	"cmp"
+	"slices"
+)
+
+// maxIDs is how many goroutines a finding names.
+const maxIDs = 10
+
+// Sort orders findings by what to look at first.
+func Sort(findings []Finding) {
+	order := make([]*Finding, len(findings))
+	unsorted := slices.Clone(findings)
+	for i := range unsorted {
+		order[i] = &unsorted[i]
+	}
+	slices.SortStableFunc(order, func(a, b *Finding) int {
+		if c := cmp.Or(compareVerdicts(a, b), cmp.Compare(b.Priority, a.Priority), cmp.Compare(b.Count, a.Count), cmp.Compare(b.WaitSeconds, a.WaitSeconds)); c != 0 {
+			return c
+		}
+		return cmp.Or(cmp.Compare(a.Site.Func, b.Site.Func), cmp.Compare(a.Site.Line, b.Site.Line), cmp.Compare(a.Job, b.Job), cmp.Compare(a.Summary, b.Summary))
+	})
+	for i, f := range order {
+		findings[i] = *f
+	}
+}
+
+func compareVerdicts(a, b *Finding) int {
+	return cmp.Compare(score(b.Verdict == Stuck), score(a.Verdict == Stuck))
+}
+
+// Fold makes one finding of several that wait in the same way. Counts add up, the one that has
+// waited longest speaks for the rest, and a peer is kept only if it is everyone's.
+func Fold(findings []*Finding) Finding {
+	if len(findings) == 0 {
+		return Finding{}
+	}
+	first := slices.MinFunc(findings, func(a, b *Finding) int {
+		if a == b {
+			return 0
+		}
+		return cmp.Or(compareVerdicts(a, b), cmp.Compare(b.WaitSeconds, a.WaitSeconds), slices.Compare(a.Evidence, b.Evidence), cmp.Compare(a.PeerState, b.PeerState))
+	})
+	folded := *first
+	folded.Count, folded.Goroutines, folded.Sources = 0, nil, nil
+	peer, everyones, sure := cmp.Or(first.Peer, first.LikelyPeer), true, true
+	named := map[string]bool{}
+	for _, f := range findings {
+		folded.Count += f.Count
+		folded.Priority = max(folded.Priority, f.Priority)
+		folded.WaitSeconds = max(folded.WaitSeconds, f.WaitSeconds)
+		folded.Goroutines = append(folded.Goroutines, f.Goroutines...)
+		everyones, sure = everyones && cmp.Or(f.Peer, f.LikelyPeer) == peer, sure && f.Peer != ""
+		for _, source := range f.Sources {
+			if !named[source] {
+				named[source], folded.Sources = true, append(folded.Sources, source)
+			}
+		}
+	}
+	slices.Sort(folded.Goroutines)
+	folded.Goroutines = slices.Compact(folded.Goroutines)
+	folded.Goroutines = slices.Clone(folded.Goroutines[:min(maxIDs, len(folded.Goroutines))])
+	switch {
+	case !everyones:
+		folded.Peer, folded.LikelyPeer, folded.PeerState = "", "", ""
+	case !sure:
+		folded.Peer, folded.LikelyPeer = "", peer
+	}
+	if folded.Peer != first.Peer || folded.LikelyPeer != first.LikelyPeer {
+		folded.summarise()
+	}
+	return folded
+}
+
+// Merge combines the results of several processes, where names[i] names results[i]. A finding's
+// Sources are the processes that have it; one that comes with Sources keeps them.
+func Merge(names []string, results []Result) Result {
+	// Files are left out, since replicas may have been built in different directories.
+	type key struct {
+		verdict         Verdict
+		kind, rootKind  Kind
+		protocol        Protocol
+		job, what       string
+		site, rootSite  string
+		line, rootsLine int
+	}
+	var (
+		merged Result
+		alike  [][]*Finding
+		index  = map[key]int{}
+	)
+	for i, result := range results {
+		merged.Plumbing += result.Plumbing
+		for _, f := range result.Findings {
+			if len(f.Sources) == 0 {
+				f.Sources = names[i : i+1]
+			}
+			k := key{verdict: f.Verdict, kind: f.Kind, protocol: f.Protocol, job: f.Job, what: f.What, site: f.Site.Func, line: f.Site.Line}
+			if f.Root != nil {
+				k.rootKind, k.rootSite, k.rootsLine = f.Root.Kind, f.Root.Site.Func, f.Root.Site.Line
+			}
+			n, known := index[k]
+			if !known {
+				n, index[k], alike = len(alike), len(alike), append(alike, nil)
+			}
+			alike[n] = append(alike[n], &f)
+		}
+	}
+	merged.Findings = make([]Finding, len(alike))
+	for i, findings := range alike {
+		f := Fold(findings)
+		if len(f.Sources) > 1 {
+			f.Goroutines = nil // an id means nothing without its process
+		}
+		merged.Findings[i] = f
+	}
+	Sort(merged.Findings)
+	return merged
+}

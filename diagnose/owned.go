@@ -1,0 +1,116 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/stuckdump/stuckdump/stackdump"
+)
+
+// owned returns the connections that are proven to be the run's own, or why there are none.
+func (a *analysis) owned(w *wait, run *Run) ([]stackdump.Socket, string) {
+	switch c := a.chain(w); {
+	case !c.end.phase.kind.network():
+		return nil, "it is not blocked on a connection, so only a change to its code can free it"
+	case a.format != stackdump.Traceback:
+		return nil, a.withoutProof()
+	case !c.children:
+		return nil, "the connection is another goroutine's, which holds what this run waits for; give that call a timeout, or Abort on its own job"
+	case c.certainty < proven:
+		return nil, "the goroutine that is blocked on the connection is only inferred to be this run's; wait for it with a sync.WaitGroup or an errgroup, or give it the run's context"
+	}
+	var (
+		sockets []stackdump.Socket
+		why     string
+		seen    = map[*stackdump.Socket]bool{}
+	)
+	a.eachWorker(w, maxChain, func(worker *wait) {
+		if not := a.notOwn(worker, run, worker != w); not != "" {
+			why = cmp.Or(why, not)
+		} else if !seen[worker.socket] {
+			seen[worker.socket] = true
+			sockets = append(sockets, *worker.socket)
+		}
+	})
+	if len(sockets) > 0 {
+		return sockets, ""
+	}
+	return nil, why
+}
+
+func (a *analysis) withoutProof() string {
+	if a.unproven == "" {
+		a.unproven = "only a full dump proves which connection is the run's, and " +
+			cmp.Or(a.dump.HeldBack, "none was taken") + "; raise Config.PauseBudget, or give the call a timeout"
+	}
+	return a.unproven
+}
+
+// eachWorker visits w if it has no cause, and otherwise the children that it is proven to wait for.
+func (a *analysis) eachWorker(w *wait, depth int, visit func(*wait)) {
+	c := a.causeOf(w)
+	if !c.child || c.certainty < proven || depth == 0 {
+		visit(w)
+		return
+	}
+	for _, child := range c.all {
+		if child.stack.CreatedBy == c.wait.stack.CreatedBy {
+			a.eachWorker(child, depth-1, visit)
+		}
+	}
+}
+
+// notOwn says why w's connection must not be reset, and is empty if it may be.
+func (a *analysis) notOwn(w *wait, run *Run, child bool) string {
+	s := w.socket
+	switch {
+	case w.phase.kind == DNS || w.phase.kind == NetDial:
+		return "it has no connection yet; give the dial the run's context or a timeout"
+	case w.phase.conn == shared:
+		return fmt.Sprintf("its %s connection may be carrying other calls too; give the call the run's context or a timeout", cmp.Or(string(w.phase.protocol), w.phase.library, "network"))
+	case len(a.sockets) == 0:
+		return "the process's sockets could not be identified, which takes Linux and /proc; give the call a timeout"
+	case s == nil || !w.direct:
+		return "its connection could not be identified; give the call a timeout"
+	case s.Network != "tcp" || s.Listening || s.Peer == "":
+		return fmt.Sprintf("it waits on a %s socket, and only a TCP connection can be reset; set a deadline on the socket", s.Network)
+	case w.g.State == "runnable" || w.g.State == "running":
+		return "its call was returning at the moment of the dump"
+	case child && run.Elapsed > 0 && silence(s) > run.Elapsed+captureSlack:
+		return "the connection has been silent since before the run began, so it may be an earlier run's; give the call a timeout"
+	case w.phase.conn == aloneIfUnseen && a.seenShared(w):
+		return "another goroutine is using the same connection; give the call a timeout"
+	}
+	return ""
+}
+
+// seenShared reports whether another goroutine is in a call on w's socket, or on the library
+// object that wraps it.
+func (a *analysis) seenShared(w *wait) bool {
+	if a.users == nil {
+		a.users = map[uint64]int{}
+		for i := range a.waits {
+			for _, word := range a.waits[i].handles(true) {
+				a.users[word]++
+			}
+		}
+	}
+	return slices.ContainsFunc(w.handles(false), func(word uint64) bool { return a.users[word] > 1 })
+}
+
+// handles are the words by which w refers to its connection: the descriptor's, and the receiver of
+// the nearest method outside the standard library. With all, they are those of every method.
+func (w *wait) handles(all bool) (words []uint64) {
+	for i, s := range w.symbols {
+		word := w.g.Arg(i)
+		if word == 0 || s.closure() || i != w.poll && s.receiver() == "" || slices.Contains(words, word) {
+			continue
+		}
+		words = append(words, word)
+		if !all && s.origin != standard {
+			break
+		}
+	}
+	return words
+}

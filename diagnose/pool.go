@@ -1,0 +1,141 @@
+package diagnose
+
+import "slices"
+
+// poolHolder finds a goroutine that holds a place in the pool that w waits for.
+func (a *analysis) poolHolder(w *wait) *cause {
+	if w.phase.heldBy == nil && w.park == onSend {
+		if c := a.blockedChild(w); c.wait != nil {
+			return c
+		}
+	}
+	h := a.possibleHolders()
+	key := poolKey{w.class, w.g.Arg(w.anchor)}
+	if c := h.pools[key]; c != nil {
+		return c
+	}
+	h.pools[key] = &noCause
+	c := a.findPoolHolder(w, key.pool)
+	h.pools[key] = c
+	return c
+}
+
+func (a *analysis) findPoolHolder(w *wait, pool uint64) *cause {
+	users := a.poolUsers(w)
+	certainty, holders := probable, users.byPool[pool]
+	if len(holders) == 0 {
+		certainty, holders = guessed, users.unplaced
+		if pool == 0 {
+			holders = users.all
+		}
+	}
+	if len(holders) == 0 {
+		holders = a.furtherOn(w)
+	}
+	// A goroutine that waits for this pool while it holds a place in it has no cause but that.
+	c := a.choose(holders[:min(len(holders), maxPoolHolders)], func(holder *wait) int {
+		if holder.row == w.row {
+			return 0
+		}
+		return a.weight(holder)
+	})
+	switch {
+	case c.wait != nil:
+		c.certainty, c.note = certainty, "The root is inferred: it is blocked while it uses the pool."
+		if w.phase.kind != PoolWait {
+			c.note = "The root is inferred: it is the goroutine that this one shares its work with."
+		}
+		c.divided = c.divided || len(holders) > maxPoolHolders
+	case w.phase.kind != PoolWait:
+	case len(holders) > 0:
+		c.note = "Those that hold the pool are waiting for it again, as a query inside a transaction or a Rows loop does."
+	case w.phaseNote == "" && !a.dump.Partial():
+		c.note = "No goroutine is seen using the pool, so this looks like a leak: something took a place and never gave it back."
+	}
+	return c
+}
+
+const maxPoolHolders = 1024
+
+// poolUsers are the goroutines that hold a place in some pool of one kind.
+type poolUsers struct {
+	all, unplaced []*wait
+	byPool        map[uint64][]*wait
+}
+
+func (a *analysis) poolUsers(waiter *wait) *poolUsers {
+	h := a.possibleHolders()
+	if users := h.users[waiter.row]; users != nil {
+		return users
+	}
+	users := &poolUsers{byPool: map[uint64][]*wait{}}
+	h.users[waiter.row] = users
+	poolType := ""
+	if waiter.anchor < len(waiter.symbols) {
+		poolType = waiter.symbols[waiter.anchor].receiver()
+	}
+	for _, k := range a.classes {
+		if k.row == waiter.row || !waiter.phase.heldBy.among(k.symbols) {
+			continue
+		}
+		for _, w := range k.members {
+			pool := w.receiverOf(poolType)
+			if k.background && !k.rule.kind.network() {
+				// The parent of a transaction's watcher has the transaction, unless it has since left it behind.
+				if w = a.goroutine(w.g.Parent); w == nil || w.background || w.phase.kind.signalled() && w.entry() == w.reach {
+					continue
+				}
+			}
+			users.all = append(users.all, w)
+			if pool == 0 {
+				users.unplaced = append(users.unplaced, w)
+			} else {
+				users.byPool[pool] = append(users.byPool[pool], w)
+			}
+		}
+	}
+	return users
+}
+
+// receiverOf is the receiver of w's innermost method of a type that shows it, or zero.
+func (w *wait) receiverOf(receiver string) uint64 {
+	for i, s := range w.symbols {
+		if receiver != "" && w.g.Arg(i) != 0 && s.receiver() == receiver && !s.closure() {
+			return w.g.Arg(i)
+		}
+	}
+	return 0
+}
+
+// furtherOn are the goroutines that got past the call at which w waits, or that its function started.
+func (a *analysis) furtherOn(w *wait) (past []*wait) {
+	if w.foreign {
+		return nil
+	}
+	h, site := a.possibleHolders(), w.symbols[w.reach]
+	for _, k := range h.byFunc[site.name] {
+		if k.past(w.class, w.reach) {
+			past = append(past, k.members[:min(len(k.members), maxPoolHolders)]...)
+		}
+	}
+	if len(past) > 0 || w.phase.heldBy != nil {
+		return past
+	}
+	if child := a.blockedChild(w); child.wait != nil {
+		return child.all
+	}
+	// A limiter is mostly a field, taken in one method and held through another.
+	for _, k := range h.byFunc[callerOf(w)] {
+		if k.past(w.class, w.reach+1) {
+			past = append(past, k.members[:min(len(k.members), maxPoolHolders)]...)
+		}
+	}
+	return slices.DeleteFunc(past, func(s *wait) bool { return s.phase.kind.signalled() })
+}
+
+func callerOf(w *wait) string {
+	if at := w.reach + 1; at < len(w.symbols) && w.symbols[at].origin == user {
+		return w.symbols[at].name
+	}
+	return ""
+}

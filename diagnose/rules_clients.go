@@ -1,0 +1,4 @@
+package diagnose
+
+// clientRules describe third-party client libraries.
+var clientRules = []rule{}

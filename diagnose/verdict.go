@@ -1,0 +1,202 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stuckdump/stuckdump/stackdump"
+)
+
+// A ground is the reason for a verdict. Those from lasted on are reasons for Stuck.
+type ground uint8
+
+const (
+	withinLimits ground = iota
+	looping
+	mayBeEndless
+	inLibrary
+	mayBeLongPoll
+	ageUnknown
+	young
+	lasted
+	behindStuck
+	testTimedOut
+	forOverdueRun
+	overdue
+)
+
+func (g ground) verdict() Verdict {
+	if g >= lasted {
+		return Stuck
+	}
+	return Waiting
+}
+
+// A judgement is the verdict on one wait.
+type judgement struct {
+	ground   ground
+	progress progress
+	// age is a lower bound on how long it has waited.
+	age time.Duration
+}
+
+// A judge gives verdicts on the waits of one analysis.
+type judge struct {
+	*analysis
+	history *history
+	minWait time.Duration
+	// timedOut is set if go test's alarm wrote the dump.
+	timedOut bool
+	// longPolls has the classes whose names say so, and polling the rows that the program uses for them.
+	longPolls map[*class]bool
+	polling   map[*rule]bool
+	// awaited has the children that overdue runs and timed-out tests wait for.
+	awaited map[*wait]ground
+}
+
+func newJudge(a *analysis, h *history, minWait time.Duration) *judge {
+	j := &judge{analysis: a, history: h, minWait: minWait, longPolls: map[*class]bool{}, polling: map[*rule]bool{}}
+	for _, k := range a.classes {
+		j.timedOut = j.timedOut || frames{"testing.(*M).startAlarm"}.among(k.symbols)
+		if k.rule.bounded() && k.rule.kind == NetRead && k.namedLongPoll() {
+			j.longPolls[k] = true
+			j.polling[k.row] = j.polling[k.row] || !k.foreign && k.rule.span == endsUnlessPoll
+		}
+	}
+	return j
+}
+
+// namedLongPoll reports whether the functions that make a request say that it is meant to wait.
+func (k *class) namedLongPoll() bool {
+	hints := []string{"longpoll", "long_poll", "blockingquery"}
+	if k.rule.span == endsUnlessPoll {
+		hints = append(hints, "poll", "watch", "subscribe", "listen", "campaign")
+	}
+	const callers = 2
+	return slices.ContainsFunc(k.symbols[:min(k.reach+1+callers, len(k.symbols))], func(s *symbol) bool {
+		if s.origin == standard || s.origin == stuckdump {
+			return false
+		}
+		name := strings.ToLower(s.local())
+		return slices.ContainsFunc(hints, func(hint string) bool { return strings.Contains(name, hint) })
+	})
+}
+
+// blameChildren passes the verdict of overdue runs and timed-out tests on to what they wait for.
+func (j *judge) blameChildren() {
+	j.awaited = map[*wait]ground{}
+	for i := range j.waits {
+		w := &j.waits[i]
+		why := forOverdueRun
+		if w.run == nil && j.timedOut && w.testing && !w.background {
+			why = testTimedOut
+		} else if w.run == nil || !w.run.Overdue {
+			continue
+		}
+		if c := j.chain(w); c.end != w && c.children && c.certainty >= probable {
+			j.awaited[c.end] = why
+		}
+	}
+}
+
+func (j *judge) judge(w *wait) judgement {
+	v := j.judgeAlone(w)
+	if v.ground != mayBeEndless || w.phase.kind != WaitGroup {
+		return v
+	}
+	if c := j.chain(w); c.end != w && j.causeOf(w).certainty >= probable {
+		if root := j.judgeAlone(c.end); root.ground == lasted {
+			v.ground, v.age = behindStuck, max(v.age, root.age)
+		}
+	}
+	return v
+}
+
+func (j *judge) judgeAlone(w *wait) judgement {
+	v := judgement{age: w.g.Wait}
+	if len(j.history.samples) > 0 {
+		var since time.Duration
+		v.progress, since = j.history.follow(w)
+		v.age = max(v.age, since)
+	}
+	v.age = max(v.age, j.silentFor(w))
+	blame, awaited := j.awaited[w]
+	fresh := v.progress == moved || v.progress == arrived
+	switch {
+	case w.run != nil && w.run.Overdue:
+		v.ground = overdue
+	case w.run != nil:
+		v.ground = withinLimits
+	case awaited:
+		v.ground = blame
+	case w.startedBy != nil && !w.startedBy.Overdue:
+		v.ground = withinLimits
+	case j.timedOut && w.testing:
+		v.ground = testTimedOut
+	case !w.phase.bounded():
+		v.ground = mayBeEndless
+	case w.background:
+		v.ground = inLibrary
+	case j.longPolls[w.class] || j.polling[w.row]:
+		v.ground = mayBeLongPoll
+	case v.age >= j.minWait && (j.minWait > 0 || !fresh || w.g.Wait > 0) && w.g.State != "runnable":
+		v.ground = lasted
+	case v.progress == moved:
+		v.ground = looping
+	case j.format != stackdump.Traceback:
+		v.ground = ageUnknown
+	default:
+		v.ground = young
+	}
+	return v
+}
+
+// silentFor is how long the socket table shows a request to have gone unanswered. The runtime
+// stamps a wait only at a garbage collection, so this is often all there is.
+func (j *judge) silentFor(w *wait) time.Duration {
+	if !w.phase.bounded() || w.phase.conn == shared {
+		return 0
+	}
+	if w.socket == nil {
+		return j.likelyPeer(w).silent
+	}
+	// An idle connection is silent too, at the moment when a request is about to be written to it.
+	if t := w.socket.TCP; w.direct && t != nil && (t.SinceSent <= t.SinceReceived || w.phase.kind == NetWrite || w.phase.midAnswer) {
+		return silence(w.socket)
+	}
+	return 0
+}
+
+// explain is the evidence for a verdict.
+func (v judgement) explain(minWait time.Duration) string {
+	switch v.ground {
+	case overdue:
+		return "The run is past its limit."
+	case withinLimits:
+		return "The watchdog knows this run, and it is within its limits."
+	case forOverdueRun:
+		return "A run that is past its limit is waiting for it."
+	case testTimedOut:
+		return "go test timed out while a test was waiting for this."
+	case behindStuck:
+		return fmt.Sprintf("Its root has waited at least %v; the verdict rests on duration alone.", rounded(v.age))
+	case lasted:
+		if v.age == 0 {
+			return "It is meant to end, and the minimum wait is zero; the verdict rests on duration alone."
+		}
+		return fmt.Sprintf("It is meant to end and has lasted at least %v; the verdict rests on duration alone.", rounded(v.age))
+	case looping:
+		return "It was in another call in the sample before: a loop of quick calls, not one that hangs."
+	case mayBeLongPoll:
+		return "It may be a long poll, so its age proves nothing."
+	case inLibrary:
+		return "It is a library's own background call, which may be meant to last."
+	case ageUnknown:
+		return "A profile has no wait times, so it cannot show this to be stuck."
+	case young:
+		return fmt.Sprintf("It is not known to have lasted %v.", minWait)
+	}
+	return "Such a wait may be endless by design."
+}
