@@ -1,0 +1,76 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/stuckdump/stuckdump/report"
+	"github.com/stuckdump/stuckdump/stackdump"
+)
+
+// statusShare is the part of --timeout that a watchdog's status may take. Without a watchdog the
+// request goes to the program's catch-all handler, which may be the very thing that hangs.
+const statusShare = 4
+
+func (r *reader) endpointSource(address string) source {
+	name := stackdump.AddressName(address)
+	return source{name, func(ctx context.Context) []*report.Report {
+		endpoint, err := stackdump.NewEndpoint(address, r.endpoint)
+		if err != nil {
+			return failure(name, err)
+		}
+		defer endpoint.Close()
+		return []*report.Report{r.readEndpoint(ctx, name, endpoint)}
+	}}
+}
+
+func (r *reader) readEndpoint(ctx context.Context, name string, endpoint *stackdump.Endpoint) *report.Report {
+	ctx, cancel := context.WithTimeout(ctx, r.allowance())
+	defer cancel()
+	var lastLook time.Time
+	samples, err := r.sample(ctx, func(ctx context.Context, budget time.Duration) (*stackdump.Dump, bool, error) {
+		lastLook = time.Now()
+		dump, err := endpoint.Fetch(ctx, budget)
+		return dump, endpoint.ServesProfile(), err
+	})
+
+	_, answered := errors.AsType[*stackdump.ResponseError](err)
+	noProfile := answered && len(samples) == 0
+	var status *report.Status
+	var statusErr error
+	if noProfile || err == nil && endpoint.ServesProfile() {
+		status, statusErr = fetchStatus(ctx, endpoint, r.timeout/statusShare)
+	}
+
+	part := diagnoseSamples(name, samples, runsOlderThan(status, time.Since(lastLook)), r.minWait)
+	src := &part.Sources[0]
+	if len(samples) > 0 && samples[len(samples)-1].HeldBack != "" {
+		src.Notes = append(src.Notes, fmt.Sprintf(
+			"held back to the profile, which has no wait times: %s, and --pause-budget is %v; raise it, or use --pid on that host",
+			samples[len(samples)-1].HeldBack, r.pauseBudget))
+	}
+	if status != nil {
+		addStatus(part, status)
+	}
+	switch {
+	case noProfile && status != nil:
+		src.Notes = append(src.Notes, fmt.Sprintf(
+			"only the watchdog's runs are covered (%v); serve net/http/pprof too, or use --pid, to see every goroutine", err))
+	case noProfile && errors.Is(statusErr, errNewerStatus):
+		src.Error = statusErr.Error()
+	case err != nil:
+		src.Error = explainFetch(err)
+	case statusErr != nil && !meansNoWatchdog(statusErr):
+		src.Notes = append(src.Notes, fmt.Sprintf("if it has a watchdog, its runs are left out: %v", statusErr))
+	}
+	return part
+}
+
+// meansNoWatchdog picks the answers that a program with no status handler gives.
+func meansNoWatchdog(err error) bool {
+	wrong, ok := errors.AsType[*stackdump.ResponseError](err)
+	return ok && (wrong.StatusCode == http.StatusNotFound || errors.Is(err, errNotStatus))
+}

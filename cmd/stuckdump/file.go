@@ -1,0 +1,93 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/stuckdump/stuckdump/report"
+)
+
+const stdinName = "standard input"
+
+func (r *reader) fileSource(name string, open func() (*os.File, error)) source {
+	return source{name, func(ctx context.Context) []*report.Report {
+		// Opening or reading a pipe cannot be interrupted, so Ctrl-C leaves it behind.
+		read := make(chan []*report.Report, 1)
+		go func() {
+			parts, err := r.readFile(name, open)
+			if err != nil {
+				parts = failure(name, explainFile(name, err))
+			}
+			read <- parts
+		}()
+		select {
+		case parts := <-read:
+			return parts
+		case <-ctx.Done():
+			return failure(name, errInterrupted)
+		}
+	}}
+}
+
+func (r *reader) readFile(name string, open func() (*os.File, error)) ([]*report.Report, error) {
+	r.openFiles <- struct{}{}
+	defer func() { <-r.openFiles }()
+	f, err := open()
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err == nil && info.IsDir() {
+		return nil, fmt.Errorf("it is a directory; name the files in it, as in %s", filepath.Join(name, "*"))
+	}
+	saved, processes, err := report.ReadWithDumps(f)
+	if err != nil {
+		return nil, err
+	}
+
+	var parts []*report.Report
+	for _, p := range processes {
+		processName := name
+		if len(processes) > 1 && p.Name != "" {
+			processName = fmt.Sprintf("%s (%s)", name, p.Name)
+		}
+		parts = append(parts, diagnoseSamples(processName, p.Samples, nil, r.minWait))
+	}
+	switch {
+	case saved == nil:
+	case len(saved.Sources) == 0:
+		return nil, errors.New("it is a report on no source; make it again with --format json")
+	case len(parts) == 1:
+		// A log with one process's alerts and its dump.
+		parts[0].Events = saved.Events
+		parts[0].Sources[0].Notes = append(parts[0].Sources[0].Notes, saved.Sources[0].Notes...)
+		addWatchdogFindings(parts[0], saved.Findings)
+	default:
+		saved.Sources[0].Name = cmp.Or(saved.Sources[0].Name, name)
+		parts = append(parts, saved)
+	}
+	return parts, nil
+}
+
+// explainFile adds the next step to the system's errors. Those of the parsers have one already.
+func explainFile(name string, err error) error {
+	_, notNumber := strconv.Atoi(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && notNumber == nil:
+		return fmt.Errorf("no such file; write localhost:%s for a port, or --pid %[1]s for a process", name)
+	case errors.Is(err, fs.ErrNotExist):
+		return errors.New("no such file; check the path, or write a live process as host:port or a URL")
+	case errors.Is(err, fs.ErrPermission):
+		return errors.New("permission denied; run as a user who may read it, or pipe it in and give - as the source")
+	}
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("cannot %s it: %w; check the path", failed.Op, failed.Err)
+	}
+	return err
+}

@@ -1,0 +1,115 @@
+package main
+
+import (
+	_ "embed"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	maxSources = 1000
+	maxSamples = 100
+)
+
+//go:embed usage.txt
+var usage string
+
+type options struct {
+	sources []string
+	pids    []int
+
+	format  string
+	all     bool
+	minWait time.Duration
+
+	samples     int
+	interval    time.Duration
+	pauseBudget time.Duration
+	timeout     time.Duration
+
+	access  access
+	version bool
+}
+
+func (o *options) flagSet() *flag.FlagSet {
+	fs := flag.NewFlagSet("stuckdump", flag.ContinueOnError)
+	fs.SetOutput(io.Discard)
+	duration := func(d *time.Duration, name string, preset time.Duration) {
+		*d = preset
+		fs.Func(name, "", func(s string) (err error) {
+			if *d, err = time.ParseDuration(s); err != nil || *d < 0 {
+				return errors.New("want a time such as 500ms, 30s or 5m")
+			}
+			return nil
+		})
+	}
+	// A header is checked later, because the flag package would quote a bad one.
+	header := func(s string) error {
+		o.access.headers = append(o.access.headers, s)
+		return nil
+	}
+	fs.StringVar(&o.format, "format", "text", "")
+	fs.BoolVar(&o.all, "all", false, "")
+	duration(&o.minWait, "min-wait", time.Minute)
+	fs.Func("pid", "", func(s string) error {
+		pid, err := strconv.Atoi(s)
+		if err != nil || pid <= 0 {
+			return errors.New("want one process id, as pgrep prints it")
+		}
+		o.pids = append(o.pids, pid)
+		return nil
+	})
+	fs.IntVar(&o.samples, "samples", 2, "")
+	duration(&o.interval, "interval", time.Second)
+	duration(&o.pauseBudget, "pause-budget", 200*time.Millisecond)
+	duration(&o.timeout, "timeout", 10*time.Second)
+	fs.Func("header", "", header)
+	fs.Func("H", "", header)
+	fs.StringVar(&o.access.ca, "ca", "", "")
+	fs.StringVar(&o.access.cert, "cert", "", "")
+	fs.StringVar(&o.access.key, "key", "", "")
+	fs.StringVar(&o.access.unixSocket, "unix-socket", "", "")
+	fs.BoolVar(&o.version, "version", false, "")
+	return fs
+}
+
+func parseOptions(args []string) (*options, error) {
+	o := new(options)
+	fs := o.flagSet()
+	// The flag package stops at the first source, so start it again after each.
+	for len(args) > 0 {
+		if err := fs.Parse(args); err != nil {
+			return nil, fmt.Errorf("%w; see stuckdump --help", err)
+		}
+		rest := fs.Args()
+		if used := len(args) - len(rest); len(rest) == 0 || used > 0 && args[used-1] == "--" {
+			o.sources = append(o.sources, rest...)
+			break
+		}
+		o.sources, args = append(o.sources, rest[0]), rest[1:]
+	}
+	if o.version {
+		return o, nil
+	}
+	o.format = strings.ToLower(o.format)
+	return o, o.check()
+}
+
+func (o *options) check() error {
+	switch n := len(o.sources) + len(o.pids); {
+	case n == 0:
+		return errors.New("no source; give host:port, a URL, a file, - for standard input or --pid PID, or see stuckdump --help")
+	case n > maxSources:
+		return fmt.Errorf("%d sources are more than the limit of %d; read them in batches with --format json, then open those reports together", n, maxSources)
+	case o.samples < 1 || o.samples > maxSamples:
+		return fmt.Errorf("--samples is %d; give a number from 1 to %d", o.samples, maxSamples)
+	case o.timeout == 0:
+		return errors.New("--timeout is 0, in which nothing can answer; give a time such as 10s")
+	}
+	return nil
+}

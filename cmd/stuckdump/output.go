@@ -1,0 +1,59 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"syscall"
+
+	"github.com/stuckdump/stuckdump/report"
+)
+
+// An output writes a report to standard output, and its errors to standard error.
+type output struct {
+	format string
+	encode func(io.Writer, *report.Report) error
+}
+
+// newOutput refuses what cannot be written before any process has been paused for it.
+func newOutput(opts *options) (*output, error) {
+	out := &output{format: opts.format}
+	switch opts.format {
+	case "text":
+		style := report.TextOptions{All: opts.all, Color: os.Getenv("NO_COLOR") == "" && takesEscapes(os.Stdout)}
+		out.encode = func(w io.Writer, r *report.Report) error { return report.WriteText(w, r, style) }
+	case "json":
+		out.encode = report.WriteJSON
+	case "html":
+		out.encode = report.WriteHTML
+	case "pprof":
+		if isTerminal(os.Stdout) {
+			return nil, errors.New("--format pprof is binary and standard output is a terminal; add > stuck.pb.gz")
+		}
+		out.encode = report.WritePprof
+	default:
+		return nil, fmt.Errorf("there is no --format %q; use text, json, html or pprof", opts.format)
+	}
+	return out, nil
+}
+
+func (o *output) write(r *report.Report) error {
+	anyRead := slices.ContainsFunc(r.Sources, func(s report.Source) bool { return s.Error == "" || s.Samples > 0 })
+	// A program that asked for JSON gets it whatever happened.
+	if anyRead || o.format == "json" {
+		if err := o.encode(os.Stdout, r); err != nil && !errors.Is(err, syscall.EPIPE) {
+			return err
+		}
+	}
+	if anyRead && o.format == "text" && isTerminal(os.Stdout) {
+		return nil // The errors are on the screen already, in the report.
+	}
+	for _, s := range r.Sources {
+		if s.Error != "" {
+			complain(s.Name + ": " + s.Error)
+		}
+	}
+	return nil
+}

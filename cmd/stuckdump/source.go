@@ -1,0 +1,105 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/report"
+	"github.com/stuckdump/stuckdump/stackdump"
+)
+
+var errInterrupted = errors.New("interrupted before it was read to the end")
+
+// A source is one argument. Reading it gives a report for each process in it; what went wrong is in those.
+type source struct {
+	name string
+	read func(ctx context.Context) []*report.Report
+}
+
+// A reader reads sources with the command's options.
+type reader struct {
+	*options
+	endpoint stackdump.EndpointOptions
+	// openFiles bounds memory: only as many files are read at once as there are CPUs to parse them.
+	openFiles chan struct{}
+}
+
+func newSources(opts *options) ([]source, error) {
+	endpoint, err := opts.access.endpointOptions()
+	if err != nil {
+		return nil, err
+	}
+	r := &reader{options: opts, endpoint: endpoint, openFiles: make(chan struct{}, runtime.GOMAXPROCS(0))}
+	var sources []source
+	// What is named twice is read once, or it would count as two replicas and be paused as two.
+	for i, arg := range opts.sources {
+		if !slices.Contains(opts.sources[:i], arg) {
+			sources = append(sources, r.sourceOf(arg))
+		}
+	}
+	for _, pid := range slices.Compact(slices.Sorted(slices.Values(opts.pids))) {
+		sources = append(sources, r.processSource(pid))
+	}
+	return sources, nil
+}
+
+func (r *reader) sourceOf(arg string) source {
+	if arg == "-" {
+		return r.fileSource(stdinName, func() (*os.File, error) { return os.Stdin, nil })
+	}
+	info, err := os.Stat(arg)
+	switch {
+	case err == nil && info.Mode().Type() == fs.ModeSocket:
+		return r.endpointSource("unix:" + arg)
+	case err != nil && stackdump.IsAddress(arg):
+		return r.endpointSource(arg)
+	}
+	return r.fileSource(arg, func() (*os.File, error) { return os.Open(arg) })
+}
+
+// readSources reads all sources at once, so that no number of dead ones delays another.
+func readSources(ctx context.Context, sources []source) *report.Report {
+	progress := startProgress(sources)
+	defer progress.stop()
+	parts := make([][]*report.Report, len(sources))
+	var wg sync.WaitGroup
+	for i, s := range sources {
+		wg.Go(func() {
+			parts[i] = s.read(ctx)
+			progress.done(i)
+		})
+	}
+	wg.Wait()
+	return combine(slices.Concat(parts...))
+}
+
+// diagnoseSamples reports on one process, of which there may be no sample at all.
+func diagnoseSamples(name string, samples []*stackdump.Dump, runs []diagnose.Run, minWait time.Duration) *report.Report {
+	r := &report.Report{Schema: report.Schema, Sources: []report.Source{{Name: name}}}
+	if len(samples) == 0 {
+		return r
+	}
+	result := diagnose.Process(diagnose.Input{Samples: samples, Runs: runs, MinWait: minWait})
+	last := samples[len(samples)-1]
+	r.Findings = result.Findings
+	r.Sources[0] = report.Source{
+		Name:       name,
+		Goroutines: last.Len(),
+		Truncated:  last.Partial(),
+		Plumbing:   result.Plumbing,
+		Samples:    len(samples),
+		Notes:      slices.Clone(last.Losses),
+	}
+	return r
+}
+
+func failure(name string, err error) []*report.Report {
+	return []*report.Report{{Schema: report.Schema, Sources: []report.Source{{Name: name, Error: err.Error()}}}}
+}

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/report"
+	"github.com/stuckdump/stuckdump/stackdump"
+)
+
+var (
+	errNotStatus   = errors.New("not a watchdog's status")
+	errNewerStatus = errors.New("the watchdog's status is in a newer format; update stuckdump")
+)
+
+func fetchStatus(ctx context.Context, endpoint *stackdump.Endpoint, timeout time.Duration) (*report.Status, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var status report.Status
+	err := endpoint.FetchStatus(ctx, func(r io.Reader) error {
+		status = report.Status{}
+		switch err := json.NewDecoder(r).Decode(&status); {
+		case status.Schema > report.Schema:
+			return errNewerStatus
+		case err != nil, status.Schema == 0, status.Time.IsZero():
+			return errNotStatus
+		}
+		return nil
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, errors.New("the request for its status timed out")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &status, nil
+}
+
+// runsOlderThan returns the runs that were under way throughout a sample begun that long ago.
+// A younger run may hold a slot that was another's in the sample.
+func runsOlderThan(status *report.Status, age time.Duration) []diagnose.Run {
+	if status == nil {
+		return nil
+	}
+	children := map[uint64][]report.RunStatus{}
+	for _, run := range status.Runs {
+		// A parent is older than its child, which also keeps a bad status from making a cycle.
+		if run.Parent != 0 && run.Parent < run.ID {
+			children[run.Parent] = append(children[run.Parent], run)
+		}
+	}
+	var convert func(runs []report.RunStatus) []diagnose.Run
+	converted := map[uint64][]diagnose.Run{}
+	convert = func(runs []report.RunStatus) (out []diagnose.Run) {
+		for _, run := range runs {
+			if seconds(run.ElapsedSeconds) < age {
+				continue
+			}
+			if _, done := converted[run.ID]; !done {
+				converted[run.ID] = convert(children[run.ID])
+			}
+			out = append(out, diagnose.Run{
+				ID: run.ID, Job: run.Job, Slot: run.Slot, Nested: converted[run.ID], Overdue: run.Overdue,
+				Elapsed: seconds(run.ElapsedSeconds), Deadline: seconds(run.DeadlineSeconds),
+			})
+		}
+		return out
+	}
+	return convert(status.Runs)
+}
+
+func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
+
+// addStatus adds to the report of one process what only its watchdog knows.
+func addStatus(r *report.Report, status *report.Status) {
+	src := &r.Sources[0]
+	src.Runs = status.Runs
+	if status.RunsOmitted > 0 {
+		src.Notes = append(src.Notes, fmt.Sprintf("the watchdog has %d more runs under way than it lists", status.RunsOmitted))
+	}
+	for _, job := range status.Jobs {
+		if job.Missed == 0 {
+			continue
+		}
+		note := fmt.Sprintf("job %q has missed %d of its due runs", job.Name, job.Missed)
+		if job.BlockedBy != "" {
+			note += fmt.Sprintf(", blocked by %q", job.BlockedBy)
+		}
+		src.Notes = append(src.Notes, note)
+	}
+	addWatchdogFindings(r, overdueFindings(status.Runs))
+}
