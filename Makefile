@@ -1,0 +1,56 @@
+# `make test` needs only Go. The other targets say what else they need.
+
+GOLANGCI_LINT_VERSION := v2.15.0
+TOOLS := $(CURDIR)/.tools
+GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)
+MODULES := $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path '*/testdata/*' -not -path './.*'))
+CONTRIB := $(filter ./contrib/%,$(MODULES))
+
+# each runs a command in each of some modules, and stops at the first failure.
+each = @set -e; for module in $(1); do echo "== $$module: $(2)"; (cd $$module && $(2)); done
+
+.PHONY: test test-contrib test-engines test-browser test-recorder test-attach soak lint cross bench record dist check-install
+
+# The library, the command and the examples. GOFLAGS=-race adds the race detector.
+test:
+	go test ./...
+
+test-contrib:
+	$(call each,$(CONTRIB),go test ./...)
+
+# Needs PostgreSQL, temporal and promtool on PATH.
+test-engines:
+	scripts/test-engines.sh
+
+# Needs chromium on PATH.
+test-browser:
+	cd browsertest && go test ./...
+
+test-recorder:
+	cd recorder && go test ./...
+
+SOAK_RUNS ?= 1000000
+soak:
+	go test -race -timeout 60m -count 1 -v -run TestStress ./watchdog -runs $(SOAK_RUNS)
+
+lint: $(GOLANGCI_LINT)
+	@unformatted=$$(gofmt -l $$(git ls-files '*.go')); test -z "$$unformatted" || { echo "not formatted: $$unformatted"; exit 1; }
+	$(call each,$(MODULES),go vet ./... && $(GOLANGCI_LINT) run --config $(CURDIR)/.golangci.yml ./...)
+
+$(GOLANGCI_LINT):
+	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+	mv $(TOOLS)/golangci-lint $@
+
+cross:
+	GOOS=darwin GOARCH=arm64 go vet ./...
+	GOOS=windows GOARCH=amd64 go vet ./...
+	GOOS=linux GOARCH=arm64 go vet ./...
+
+record:
+	cd recorder && go run -trimpath . $(CASE)
+
+dist:
+	scripts/dist.sh
+
+check-install: dist
+	scripts/check-install.sh

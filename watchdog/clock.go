@@ -1,0 +1,64 @@
+package watchdog
+
+import (
+	"math"
+	"time"
+)
+
+// An instant is monotonic time since the watchdog was made, so no step of the wall clock moves it.
+type instant int64
+
+const never instant = math.MaxInt64
+
+// add saturates, so that a huge limit is no limit rather than one in the past.
+func (t instant) add(d time.Duration) instant {
+	if d > 0 && t > never-instant(d) {
+		return never
+	}
+	return t + instant(d)
+}
+
+func (t instant) sub(u instant) time.Duration { return time.Duration(t - u) }
+
+type clock struct {
+	epoch time.Time
+	wall  func() time.Time
+}
+
+// now is never zero, which is left to mean "not yet".
+func (c *clock) now() instant { return instant(time.Since(c.epoch)) + 1 }
+
+// A moment is one time read from both clocks.
+type moment struct {
+	wall time.Time
+	mono instant
+}
+
+func (c *clock) moment() moment { return moment{c.wall().Round(0), c.now()} }
+
+// agreedTime is the wall time that both clocks agree has come, counting from m. They differ after a
+// sleep or a step, and a scheduler may be waiting on either.
+func (m moment) agreedTime(now moment) time.Time {
+	return m.wall.Add(min(now.wall.Sub(m.wall), now.mono.sub(m.mono)))
+}
+
+// A backoff is a gap that doubles.
+type backoff struct{ gap time.Duration }
+
+func (b *backoff) next(first, last time.Duration) time.Duration {
+	b.gap = min(max(2*b.gap, first), last)
+	return b.gap
+}
+
+func (b *backoff) nextReminder() time.Duration { return b.next(time.Minute, 15*time.Minute) }
+
+// A ration bounds the share of time that some work takes, while allowing a burst of it.
+type ration struct {
+	burst  time.Duration
+	paidAt instant
+}
+
+func (r *ration) readyAt() instant { return r.paidAt.add(-r.burst) }
+
+// charge books a debt of d, which the passing of time pays off.
+func (r *ration) charge(now instant, d time.Duration) { r.paidAt = max(r.paidAt, now).add(d) }

@@ -1,0 +1,53 @@
+package watchdog
+
+import (
+	"context"
+	"runtime/pprof"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/stuckdump/stuckdump/diagnose"
+)
+
+// A labelSet is the opaque, immutable pointer that package pprof keeps in a context.
+type labelSet = any
+
+// labelKey is the private key that it is kept under. Knowing it lets runs share label sets, which
+// take longer to build than all the rest of a run.
+var labelKey = func() any {
+	spy := &keySpy{Context: context.Background()}
+	pprof.Label(spy, "")
+	return spy.key
+}()
+
+type keySpy struct {
+	context.Context
+	key any
+}
+
+func (s *keySpy) Value(key any) any {
+	s.key = key
+	return nil
+}
+
+// A labelCache has the label sets of a job's recent slots.
+type labelCache [16]atomic.Pointer[cachedLabels]
+
+type cachedLabels struct {
+	slot              uint32
+	inherited, merged labelSet
+}
+
+func (c *labelCache) get(r *run) labelSet {
+	inherited := r.parent.Value(labelKey)
+	entry := &c[r.slot%uint32(len(c))]
+	if cached := entry.Load(); cached != nil && cached.slot == r.slot && cached.inherited == inherited {
+		return cached.merged
+	}
+	own := pprof.Labels(diagnose.JobLabel, r.job.name, diagnose.SlotLabel, r.slotLabel())
+	merged := pprof.WithLabels(r.parent, own).Value(labelKey)
+	entry.Store(&cachedLabels{r.slot, inherited, merged})
+	return merged
+}
+
+func (r *run) slotLabel() string { return strconv.FormatUint(uint64(r.slot), 10) }

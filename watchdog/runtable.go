@@ -1,0 +1,150 @@
+package watchdog
+
+import (
+	"container/heap"
+	"runtime"
+	"sync"
+	"sync/atomic"
+)
+
+// Run ids and slots are unique in the process, since one dump has the runs of all its watchdogs.
+var (
+	lastRunID atomic.Uint64
+	lastSlot  atomic.Uint32
+)
+
+// idBlock is how many run ids a shard reserves at a time.
+const idBlock = 64
+
+// A runTable holds every run under way, in shards so that cores do not contend.
+type runTable struct {
+	shards []shard
+	turn   atomic.Uint32
+	// nearby remembers the shard that each processor used last.
+	nearby sync.Pool
+}
+
+type shard struct {
+	mu        sync.Mutex
+	queue     runQueue
+	freeSlots []uint32
+	lastID    uint64
+	_         [64]byte // keeps neighbours off one cache line
+}
+
+func newRunTable() *runTable { return &runTable{shards: make([]shard, runtime.GOMAXPROCS(0))} }
+
+func (t *runTable) lockShard() *shard {
+	s, _ := t.nearby.Get().(*shard)
+	if s == nil || !s.mu.TryLock() {
+		s = &t.shards[t.turn.Add(1)%uint32(len(t.shards))]
+		s.mu.Lock()
+	}
+	t.nearby.Put(s)
+	return s
+}
+
+// insert gives r its id and slot, unless closed is set. That is read under the shard's lock, so
+// that Shutdown either sees the run or has refused it.
+func (t *runTable) insert(r *run, closed *atomic.Bool) bool {
+	s := t.lockShard()
+	defer s.mu.Unlock()
+	if closed != nil && closed.Load() {
+		return false
+	}
+	if s.lastID%idBlock == 0 {
+		s.lastID = lastRunID.Add(idBlock) - idBlock
+	}
+	s.lastID++
+	if n := len(s.freeSlots); n > 0 {
+		r.slot, s.freeSlots = s.freeSlots[n-1], s.freeSlots[:n-1]
+	} else {
+		r.slot = lastSlot.Add(1)
+	}
+	r.id, r.shard = s.lastID, s
+	heap.Push(&s.queue, r)
+	return true
+}
+
+// eachShard calls f with each shard locked in turn.
+func (t *runTable) eachShard(f func(*shard)) {
+	for i := range t.shards {
+		s := &t.shards[i]
+		s.mu.Lock()
+		f(s)
+		s.mu.Unlock()
+	}
+}
+
+func (t *runTable) all() (runs []*run) {
+	t.eachShard(func(s *shard) { runs = append(runs, s.queue...) })
+	return runs
+}
+
+func (t *runTable) len() (n int) {
+	t.eachShard(func(s *shard) { n += len(s.queue) })
+	return n
+}
+
+// removeIfHealthy takes r out unless the monitor has noticed it. Such a run leaves under wd.mu.
+func (s *shard) removeIfHealthy(r *run) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if r.trouble == nil {
+		s.removeLocked(r)
+	}
+	return r.trouble == nil
+}
+
+func (s *shard) remove(r *run) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.removeLocked(r)
+}
+
+func (s *shard) removeLocked(r *run) {
+	heap.Remove(&s.queue, int(r.index))
+	s.freeSlots = append(s.freeSlots, r.slot)
+}
+
+func (s *shard) holds(r *run) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return r.index >= 0
+}
+
+func (s *shard) troubled(r *run) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return r.trouble != nil
+}
+
+func (s *shard) moveLocked(r *run, checkAt instant) {
+	r.checkAt = checkAt
+	heap.Fix(&s.queue, int(r.index))
+}
+
+// A runQueue is a heap of runs by when each next needs a check.
+type runQueue []*run
+
+func (q runQueue) Len() int           { return len(q) }
+func (q runQueue) Less(i, j int) bool { return q[i].checkAt < q[j].checkAt }
+
+func (q runQueue) Swap(i, j int) {
+	q[i], q[j] = q[j], q[i]
+	q[i].index, q[j].index = int32(i), int32(j)
+}
+
+func (q *runQueue) Push(x any) {
+	r := x.(*run)
+	r.index = int32(len(*q))
+	*q = append(*q, r)
+}
+
+func (q *runQueue) Pop() any {
+	last := len(*q) - 1
+	r := (*q)[last]
+	(*q)[last], r.index = nil, -1
+	*q = (*q)[:last]
+	return r
+}
