@@ -1,0 +1,63 @@
+package watchdog_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stuckdump/stuckdump/report"
+	"github.com/stuckdump/stuckdump/watchdog"
+)
+
+func shedding(t *testing.T, r *rig) *watchdog.Job {
+	job := r.Job("quote", watchdog.Spec{Deadline: 10 * time.Second, MaxOverdue: 2})
+	start(job, r.hang)
+	pass(11 * time.Second)
+	expectEqual(t, "with one overdue", job.Run(t.Context(), succeed), nil)
+	start(job, r.hang)
+	pass(11 * time.Second)
+	for range 5 {
+		expectEqual(t, "with two overdue", job.Run(t.Context(), succeed), watchdog.ErrShed)
+	}
+	return job
+}
+
+func TestSheddingEndsWithATrialThatIsInTime(t *testing.T) {
+	inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
+		job := shedding(t, r)
+		expectEqual(t, "another job", r.Job("other", cancelling).Run(t.Context(), succeed), nil)
+
+		pass(9 * time.Second)
+		start(job, r.hang)
+		pass(time.Second)
+		expectEqual(t, "beside a trial that hangs", job.Run(t.Context(), succeed), watchdog.ErrShed)
+		pass(10 * time.Second)
+		for range 3 {
+			expectEqual(t, "from the next trial on", job.Run(t.Context(), succeed), nil)
+		}
+		pass(0)
+		alarm, clear := r.Of(report.Shedding), r.Of(report.Resumed)
+		if len(alarm) != 1 || len(clear) != 1 || clear[0].Incident != alarm[0].Incident || clear[0].Count != 6 {
+			t.Errorf("got %v and %v", alarm, clear)
+		}
+	})
+}
+
+func TestSheddingEndsWhenTheOverdueRunsDo(t *testing.T) {
+	inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
+		job := shedding(t, r)
+		pass(time.Minute)
+		expectEqual(t, "the reminder's count", r.Of(report.Shedding)[1].Count, 5)
+		r.free()
+		expectEqual(t, "all-clears", len(r.Of(report.Resumed)), 1)
+		expectEqual(t, "error", job.Run(t.Context(), succeed), nil)
+	})
+}
+
+func TestCloseClearsShedding(t *testing.T) {
+	inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
+		shedding(t, r).Close()
+		pass(time.Hour)
+		expectEqual(t, "alarms and all-clears", len(r.Of(report.Shedding, report.Resumed)), 2)
+		expectEqual(t, "jobs", len(r.Status().Jobs), 0)
+	})
+}

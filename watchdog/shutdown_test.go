@@ -1,0 +1,81 @@
+package watchdog_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/report"
+	"github.com/stuckdump/stuckdump/stackdump"
+	"github.com/stuckdump/stuckdump/watchdog"
+)
+
+func TestShutdownWaitsForRunsAndAdmitsNestedOnes(t *testing.T) {
+	inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
+		job := r.Job("sync", cancelling)
+		var stale context.Context
+		_ = r.Job("earlier", watchdog.Spec{}).Run(t.Context(), func(ctx context.Context) error { stale = ctx; return nil })
+		outer := start(job, func(ctx context.Context) error {
+			time.Sleep(10 * time.Second)
+			expectEqual(t, "a new run", job.Run(t.Context(), succeed), watchdog.ErrClosed)
+			expectEqual(t, "a run under one that has ended", job.Run(stale, succeed), watchdog.ErrClosed)
+			return job.Run(ctx, sleepFor(10*time.Second))
+		})
+		pass(0)
+		began := time.Now()
+		expectEqual(t, "Shutdown", r.Shutdown(t.Context()), nil)
+		expectEqual(t, "its wait", time.Since(began), 20*time.Second)
+		expectEqual(t, "the nested run", <-outer, nil)
+		r.Expect(t)
+	})
+}
+
+func shutDownWithin(t *testing.T, r *rig, limit time.Duration) error {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), limit)
+	defer cancel()
+	began := time.Now()
+	err := r.Shutdown(ctx)
+	if over := time.Since(began) - limit; over > time.Second {
+		t.Errorf("Shutdown took %v past its context", over)
+	}
+	return err
+}
+
+func TestShutdownNamesWhatDidNotFinish(t *testing.T) {
+	bothWays(t, func(t *testing.T, r *rig) {
+		cancellable := start(r.Job("export", cancelling), awaitCancel)
+		start(r.Job("import", watchdog.Spec{}), r.hang)
+		pass(0)
+		err := shutDownWithin(t, r, 5*time.Second)
+		for _, want := range []string{`"export"`, "awaitCancel", `"import"`, "hang"} {
+			if !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), want) {
+				t.Errorf("want %s in the error: %v", want, err)
+			}
+		}
+		for _, event := range r.Of(report.Unfinished) {
+			expectCause(t, event, diagnose.ChanReceive, map[string]string{"export": "awaitCancel", "import": "hang"}[event.Job])
+		}
+		expectEqual(t, "unfinished", r.Count(report.Unfinished), 2)
+		expectEqual(t, "returned before Shutdown did", r.Count(report.Ended), 1)
+		expectEqual(t, "stuck", errors.Is(<-cancellable, watchdog.ErrStuck), true)
+	})
+}
+
+func TestShutdownIsBoundedWhateverHangs(t *testing.T) {
+	var stuck *rig
+	blocked := sinkFunc(func(report.Event) error { return stuck.hang(context.Background()) })
+	inBubble(t, watchdog.Config{Sinks: []report.Sink{blocked}}, func(t *testing.T, r *rig) {
+		stuck = r
+		r.SetCapture(func() (*stackdump.Dump, error) { <-r.release; return stackdump.CaptureProfile() })
+		start(r.Job("export", cancelling), r.hang)
+		pass(0)
+		if err := shutDownWithin(t, r, time.Second); err == nil || !strings.Contains(err.Error(), "export") {
+			t.Errorf("error = %v", err)
+		}
+		r.Expect(t, report.Unfinished)
+	})
+}
