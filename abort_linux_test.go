@@ -1,0 +1,172 @@
+package stuckdump_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stuckdump/stuckdump/report"
+	"github.com/stuckdump/stuckdump/watchdog"
+)
+
+var (
+	aborting = watchdog.Spec{Deadline: deadline, Abort: true, Grace: 50 * time.Millisecond}
+	// roomy allows the full dump that an abort needs, however slow the test's build is.
+	roomy = watchdog.Config{PauseBudget: 10 * time.Second}
+)
+
+func getWithoutContext(client *http.Client, url string) work {
+	return func(context.Context) error { return syncInvoices(context.Background(), client, url) }
+}
+
+// warmUp leaves the client with n idle connections to a server that then goes silent.
+func warmUp(t *testing.T, client *http.Client, n int) *httptest.Server {
+	var arrived sync.WaitGroup
+	arrived.Add(n)
+	var served atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if int(served.Add(1)) > n {
+			<-r.Context().Done()
+			return
+		}
+		arrived.Done()
+		arrived.Wait()
+	}))
+	t.Cleanup(server.Close)
+	var requests sync.WaitGroup
+	for range n {
+		requests.Go(func() { _ = syncInvoices(t.Context(), client, server.URL) })
+	}
+	requests.Wait()
+	return server
+}
+
+func TestAbortFreesWhatCancelCannot(t *testing.T) {
+	for name, setUp := range map[string]func(*testing.T) (peer string, hang work){
+		"read": func(t *testing.T) (string, work) {
+			addr := listen(t)
+			return addr, func(context.Context) error { return withConn(addr, readReply) }
+		},
+		"write": func(t *testing.T) (string, work) {
+			addr, payload := listen(t), make([]byte, 64<<20)
+			return addr, func(context.Context) error {
+				return withConn(addr, func(conn net.Conn) error { _, err := conn.Write(payload); return err })
+			}
+		},
+		"child": func(t *testing.T) (string, work) {
+			addr := listen(t)
+			return addr, func(context.Context) (err error) {
+				var children sync.WaitGroup
+				children.Go(func() { err = withConn(addr, readReply) })
+				children.Wait()
+				return err
+			}
+		},
+		"http": func(t *testing.T) (string, work) {
+			upstream := newUpstream(t)
+			return upstream.Addr, getWithoutContext(newClient(t), upstream.URL)
+		},
+		"http resent on five idle connections": func(t *testing.T) (string, work) {
+			client := newClient(t)
+			server := warmUp(t, client, 5)
+			return server.Listener.Addr().String(), getWithoutContext(client, server.URL)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			wd, events := newWatchdog(t, roomy)
+			peer, hang := setUp(t)
+			if err := wd.Job("sync", aborting).Run(t.Context(), hang); !errors.Is(err, watchdog.ErrStuck) || errors.Is(err, io.EOF) {
+				t.Errorf("error = %v", err)
+			}
+			events.Await(t, report.Ended, 1)
+			if aborted := events.Await(t, report.Aborted, 1); aborted.Action != "reset" || aborted.Finding.Peer != peer || events.Count(report.GaveUp) > 0 {
+				t.Errorf("want a reset of %s, got:\n%v", peer, events.Of())
+			}
+		})
+	}
+}
+
+func TestAbortSaysWhyItCannotAct(t *testing.T) {
+	shared := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	shared.EnableHTTP2 = true
+	shared.StartTLS()
+	defer shared.Close()
+	for why, config := range map[string]watchdog.Config{"share": roomy, "PauseBudget": {PauseBudget: -1}} {
+		wd, events := newWatchdog(t, config)
+		var run sync.WaitGroup
+		run.Go(func() { _ = wd.Job("sync", aborting).Run(t.Context(), getWithoutContext(shared.Client(), shared.URL)) })
+		events.Await(t, report.GaveUp, 1)
+		if aborted := events.Await(t, report.Aborted, 1); aborted.Action != "" || !strings.Contains(aborted.Summary, why) {
+			t.Errorf("want no reset and the word %q, got:\n%v", why, aborted)
+		}
+		shared.CloseClientConnections()
+		run.Wait()
+	}
+}
+
+func TestAbortGivesUpOnAJobThatDialsAgainForEver(t *testing.T) {
+	wd, events := newWatchdog(t, roomy)
+	upstream := newUpstream(t)
+	hang := getWithoutContext(newClient(t), upstream.URL)
+	var run sync.WaitGroup
+	run.Go(func() {
+		_ = wd.Job("sync", aborting).Run(t.Context(), func(ctx context.Context) error {
+			for hang(ctx) != nil && events.Count(report.GaveUp) == 0 {
+				continue
+			}
+			return nil
+		})
+	})
+	events.Await(t, report.GaveUp, 1)
+	upstream.Close()
+	run.Wait()
+}
+
+func TestAbortsHarmNoHealthyConnection(t *testing.T) {
+	// The healthy runs are of the same job, talk to the same server and block in the same call.
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/hang" {
+			<-r.Context().Done()
+		}
+		time.Sleep(100 * time.Millisecond)
+	}))
+	defer server.Close()
+	wd, events := newWatchdog(t, roomy)
+	job := wd.Job("sync", watchdog.Spec{Deadline: time.Hour, Abort: true, Grace: aborting.Grace})
+	fresh := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+
+	var stop atomic.Bool
+	var healthy, hung sync.WaitGroup
+	var served atomic.Int64
+	for range 200 {
+		healthy.Go(func() {
+			for !stop.Load() {
+				if err := job.Run(t.Context(), getWithoutContext(fresh, server.URL)); err != nil {
+					t.Errorf("a healthy connection was harmed: %v", err)
+				}
+				served.Add(1)
+			}
+		})
+	}
+	const lanes, rounds = 4, 3
+	for range lanes {
+		hung.Go(func() {
+			for range rounds {
+				_ = job.RunWithin(t.Context(), watchdog.Limits{Deadline: 2 * deadline}, getWithoutContext(fresh, server.URL+"/hang"))
+			}
+		})
+	}
+	events.Await(t, report.Ended, lanes*rounds)
+	hung.Wait()
+	stop.Store(true)
+	healthy.Wait()
+	t.Logf("%d aborts beside %d healthy connections", events.Count(report.Aborted), served.Load())
+}
