@@ -1,3 +1,5 @@
+//go:build !(linux && amd64)
+
 package attach
 
 import (
@@ -10,6 +12,6 @@ import (
 
 // Read refuses, because it needs Linux on amd64.
 func Read(_ context.Context, pid int) (*stackdump.Dump, error) {
-	return nil, fmt.Errorf("reading process %d needs linux/amd64, and this is %s/%s: give the address of its pprof endpoint or a saved dump instead",
-		pid, runtime.GOOS, runtime.GOARCH)
+	return nil, fmt.Errorf("reading process %d needs linux/amd64, and this is %s/%s: %s",
+		pid, runtime.GOOS, runtime.GOARCH, otherWays)
 }
