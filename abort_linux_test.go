@@ -99,7 +99,7 @@ func TestAbortSaysWhyItCannotAct(t *testing.T) {
 	shared.EnableHTTP2 = true
 	shared.StartTLS()
 	defer shared.Close()
-	for why, config := range map[string]watchdog.Config{"share": roomy, "PauseBudget": {PauseBudget: -1}} {
+	for why, config := range map[string]watchdog.Config{"other calls": roomy, "PauseBudget": {PauseBudget: -1}} {
 		wd, events := newWatchdog(t, config)
 		var run sync.WaitGroup
 		run.Go(func() { _ = wd.Job("sync", aborting).Run(t.Context(), getWithoutContext(shared.Client(), shared.URL)) })

@@ -140,9 +140,8 @@ func (c *calendar) compare(now moment) {
 	if c.due.IsZero() || c.late.Load() {
 		return
 	}
-	lateBy := c.anchor.agreedTime(now).Sub(c.due)
-	if lateBy < c.spec.MaxLate {
-		wait := max(c.spec.MaxLate-lateBy, -lateBy) // the first may overflow
+	agreed := c.anchor.agreedTime(now)
+	if wait := c.due.Add(c.spec.MaxLate).Sub(agreed); wait > 0 {
 		c.wakeAt = now.mono.add(wait)
 		c.timer.Reset(wait)
 		return
@@ -152,7 +151,7 @@ func (c *calendar) compare(now moment) {
 		c.compare(now)
 		return
 	}
-	c.raise(c.countDues(now), now.mono.add(-lateBy))
+	c.raise(c.countDues(now), now.mono.add(c.due.Sub(agreed)))
 }
 
 func (c *calendar) anchorAt(at moment) {

@@ -200,3 +200,13 @@ func TestDaylightSavingRaisesNoAlarm(t *testing.T) {
 		r.Expect(t)
 	})
 }
+
+func TestAnOverrunNamesWhatItBlocks(t *testing.T) {
+	inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
+		shared := worker(t)
+		shared(r.Job("send-reminders", minutely), succeed)
+		shared(r.Job("sync", watchdog.Spec{Deadline: 5 * time.Minute}), r.hang)
+		pass(5 * time.Minute)
+		expectEqual(t, "blocks", r.Of(report.Overrun)[0].Blocks, "send-reminders (due 4m0s ago, not started)")
+	})
+}

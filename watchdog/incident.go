@@ -46,6 +46,7 @@ func causeOf(r *run, f *diagnose.Finding) cause {
 // its first alarm, and the incident is over when all of them have returned. It is guarded by wd.mu.
 type incident struct {
 	id      string
+	job     *Job
 	cause   cause
 	peer    string
 	members map[*run]struct{}
@@ -139,7 +140,7 @@ func (wd *Watchdog) incidentFor(r *run) *incident {
 	if len(open) >= maxPeers {
 		peer = manyPeers
 	}
-	inc := &incident{id: newIncidentID(), cause: c, peer: peer, members: map[*run]struct{}{}, told: map[topic]bool{}}
+	inc := &incident{id: newIncidentID(), job: r.job, cause: c, peer: peer, members: map[*run]struct{}{}, told: map[topic]bool{}}
 	wd.incidents[c] = append(open, inc)
 	return inc
 }
@@ -188,6 +189,8 @@ func (wd *Watchdog) send(inc *incident, now instant) {
 		event := sum.oldest.event(inc.id, len(sum.findings), fold(sum.findings))
 		if sum.event == report.Ended {
 			event.Remaining = len(inc.members)
+		} else {
+			event.Blocks = inc.job.describeBlocked(now)
 		}
 		event = wd.outbox.post(event)
 		if sum.critical && wd.onGiveUp != nil {

@@ -24,6 +24,7 @@ type Job struct {
 	overdue  int
 	pace     lookPace
 	failures failureLog
+	blocks   map[*calendar]struct{} // the missed jobs that wait behind this one
 }
 
 // Run calls fn on the caller's goroutine, watches it, and returns when it does. Panics pass

@@ -3,6 +3,8 @@ package watchdog
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/stuckdump/stuckdump/report"
 )
@@ -14,6 +16,7 @@ type missAlarm struct {
 	count     int
 	told      bool
 	blockedBy string
+	blocker   *Job // while a run of it is known to be in the way
 }
 
 func (c *calendar) raise(count int, dueAt instant) {
@@ -71,9 +74,9 @@ func (c *calendar) reportMissed(q *request) {
 		return
 	}
 	if q.run != nil {
-		a.blockedBy = q.run.job.name
+		c.setBlocker(q.run.job)
 	} else if a.told {
-		a.blockedBy = ""
+		c.setBlocker(nil)
 	}
 	event := c.missEvent(report.Missed)
 	event.Reminder, a.told = a.told, true
@@ -108,6 +111,7 @@ func (c *calendar) clearMiss(why string) {
 		wd.outbox.post(event)
 	}
 	a.silence()
+	c.setBlocker(nil)
 	c.miss = nil
 	if wd.missing--; wd.missing == 0 {
 		wd.lastMiss.Store(0)
@@ -121,4 +125,32 @@ func (c *calendar) missEvent(what report.EventType) report.Event {
 		Type: what, Incident: a.id, Job: c.job.name, Count: a.count,
 		BlockedBy: a.blockedBy, Late: c.job.wd.now().sub(a.dueAt),
 	}
+}
+
+func (c *calendar) setBlocker(job *Job) {
+	a := c.miss
+	if a.blocker != nil {
+		delete(a.blocker.blocks, c)
+	}
+	if a.blocker, a.blockedBy = job, ""; job != nil {
+		if job.blocks == nil {
+			job.blocks = map[*calendar]struct{}{}
+		}
+		job.blocks[c], a.blockedBy = struct{}{}, job.name
+	}
+}
+
+// describeBlocked names the job that has waited longest behind j, or is empty if none does.
+func (j *Job) describeBlocked(now instant) string {
+	if len(j.blocks) == 0 {
+		return ""
+	}
+	longest := slices.MinFunc(slices.Collect(maps.Keys(j.blocks)), func(a, b *calendar) int {
+		return cmp.Compare(a.miss.dueAt, b.miss.dueAt)
+	})
+	text := fmt.Sprintf("%s (due %v ago, not started)", longest.job.name, rounded(now.sub(longest.miss.dueAt)))
+	if others := len(j.blocks) - 1; others > 0 {
+		text += fmt.Sprintf(" and %d more", others)
+	}
+	return text
 }
