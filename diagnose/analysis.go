@@ -14,6 +14,8 @@ type wait struct {
 	// helper's, rather than the only one that fits.
 	socket *stackdump.Socket
 	direct bool
+	// oneOf, if set, has the connections of which the wait is on one.
+	oneOf *recentPeers
 	// phaseNote says how far the phase can be trusted.
 	phaseNote string
 	cause     *cause

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"slices"
+	"strings"
 )
 
 // A family indexes the goroutines that others may be waiting for.
@@ -170,7 +171,7 @@ func (a *analysis) guessChild(w *wait) *cause {
 	f.guesses[key] = &noCause
 	rank := func(child *wait) int {
 		weight := a.weight(child)
-		if child.site == w.site || weight == idleWeight && w.phase.kind != WaitGroup {
+		if child.site == w.site || w.sibling(child.class) || weight == idleWeight && w.phase.kind != WaitGroup {
 			return 0
 		}
 		return weight
@@ -190,11 +191,21 @@ func (a *analysis) guessChild(w *wait) *cause {
 	return c
 }
 
+// sibling reports whether k is itself a closure that was started beside other, as a pool's workers are.
+func (k *class) sibling(other *class) bool {
+	a, b := k.entry(), other.entry()
+	return len(k.runs) == 0 && a == k.reach && b >= 0 && k.symbols[a].closure() &&
+		!strings.HasPrefix(other.symbols[b].name, k.symbols[a].name+".")
+}
+
 // blockedCounterpart finds the goroutine that w needs although it did not start it: the one that is
 // making a call that w shares, or the reader of a library that has no rule.
 func (a *analysis) blockedCounterpart(w *wait) *cause {
 	if w.phase.heldBy != nil {
 		return a.poolHolder(w)
+	}
+	if w.phase.kind == ChanSend {
+		return a.poolHolder(w) // the channel may be a semaphore
 	}
 	f, library := a.relatives(), w.nearestDependency()
 	if w.background || w.row.library != "" || len(f.readers[library]) == 0 {

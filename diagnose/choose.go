@@ -16,6 +16,9 @@ func (c *classifier) chooseRule(k *class) {
 	if k.row != general {
 		k.rule = c.amend(c.amend(general, &describedDefaults), k.row)
 	}
+	if k.row == general && k.park&onSocket != 0 && k.nearestDependency() == "" {
+		k.rule = c.amend(general, bareSocket[k.park])
+	}
 	if k.rule.kind.network() && k.rule.protocol == "" {
 		c.inherit(k)
 	}

@@ -52,9 +52,7 @@ var (
 		}
 		return all
 	}()
-	// wrapperMethods are those of the interfaces through which a library reaches its transport.
-	wrapperMethods = set("RoundTrip Read ReadAt ReadByte ReadFrom Write WriteString WriteTo Flush Sync Accept Dial DialContext")
-	handlerHosts   = frames{
+	handlerHosts = frames{
 		"net/http.serverHandler.ServeHTTP", http2Package + ".(*serverConn).runHandler", "net/rpc.(*service).call",
 		"google.golang.org/grpc.(*Server).processUnaryRPC",
 	}
@@ -113,63 +111,11 @@ func (c *classifier) classify(stack *stackdump.Stack, state string) *class {
 	}
 	k.park = parkOf(k.symbols, k.inner, state, c.format)
 	k.serving, k.testing = handlerHosts.among(k.symbols), testHosts.among(k.symbols)
-	wrapper := k.findSite()
-	c.chooseRule(k)
+	wrapper := k.findReach()
 	k.foreign = k.reach == len(k.symbols)
-	k.background = k.isPlumbing()
-	switch {
-	case !k.foreign:
-		k.site = stack.Frames[k.reach]
-	case wrapper >= 0:
-		k.site = stack.Frames[wrapper]
-	case k.creator.origin == user:
-		k.site = stack.CreatedBy
-	default:
-		k.site = k.libraryCaller()
-	}
+	c.chooseRule(k)
+	k.site, k.background = k.findSite(wrapper), k.isPlumbing()
 	return k
-}
-
-// findSite sets reach, and returns the outermost wrapper that it passed over, or -1.
-func (k *class) findSite() (wrapper int) {
-	wrapper = -1
-	for i := 0; i < len(k.symbols); i++ {
-		if k.symbols[i].origin != user {
-			continue
-		}
-		end := i
-		for end < len(k.symbols) && k.symbols[end].origin == user {
-			end++
-		}
-		// A wrapper that blocks by itself, on a lock of its own say, is where the wait starts.
-		if i <= k.inner || !k.wraps(end) {
-			k.reach = i
-			return wrapper
-		}
-		wrapper, i = i, end
-	}
-	k.reach = len(k.symbols)
-	return wrapper
-}
-
-// wraps reports whether the program's frames just inside position end were called as a wrapper.
-func (k *class) wraps(end int) bool {
-	if end == len(k.symbols) {
-		return false
-	}
-	if caller := k.symbols[end]; !caller.primitive && caller.name != RunFunc && caller.pkg != "reflect" &&
-		(wrapperMethods[k.symbols[end-1].method()] || caller.method() == "RoundTrip") {
-		return true
-	}
-	for _, s := range k.symbols[end:] {
-		if s.name == RunFunc || handlerHosts.match(s.name) {
-			break
-		}
-		if s.hosts {
-			return true
-		}
-	}
-	return false
 }
 
 func (k *class) isPlumbing() bool {
@@ -178,6 +124,8 @@ func (k *class) isPlumbing() bool {
 		return true
 	case k.inner < len(k.symbols) && k.symbols[k.inner].origin == stuckdump:
 		return true
+	case k.inner < k.reach && k.symbols[k.inner].method() == "Accept":
+		return true // a library's own kind of listener
 	case !k.foreign:
 		return false
 	case len(k.symbols) == 0:
@@ -190,25 +138,6 @@ func (k *class) isPlumbing() bool {
 		return !k.rule.bounded() && !k.rule.kind.network()
 	}
 	return true
-}
-
-// libraryCaller stands in for the site of a goroutine that runs none of the program's own code.
-func (k *class) libraryCaller() stackdump.Frame {
-	if len(k.symbols) == 0 {
-		return k.stack.CreatedBy
-	}
-	from := min(max(k.anchor, k.inner), len(k.symbols)-1)
-	for i, s := range k.symbols {
-		if s.hosts {
-			from = max(from, i)
-		}
-	}
-	for i := from + 1; i < len(k.symbols); i++ {
-		if s := k.symbols[i]; !s.primitive && s.pkg != k.symbols[from].pkg && s.origin != generated {
-			return k.stack.Frames[i]
-		}
-	}
-	return k.stack.Frames[from]
 }
 
 // entry is the position of the outermost frame of the program's own, or -1.

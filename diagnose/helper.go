@@ -1,6 +1,10 @@
 package diagnose
 
-import "github.com/stuckdump/stuckdump/stackdump"
+import (
+	"cmp"
+
+	"github.com/stuckdump/stuckdump/stackdump"
+)
 
 // A helperIndex holds the goroutines that match one helper of one rule.
 type helperIndex struct {
@@ -8,9 +12,8 @@ type helperIndex struct {
 	// linked has them by receiver, or by each goroutine that may have started them.
 	linked map[uint64][]*wait
 	// blind is set if the dump lacks the receiver or the parent of any.
-	blind bool
-	// agreed is a socket whose peer they all have.
-	agreed *stackdump.Socket
+	blind  bool
+	recent recentPeers
 	counts *tally
 }
 
@@ -43,7 +46,9 @@ func (a *analysis) helperIndex(h *helper) *helperIndex {
 			}
 		}
 	}
-	index.agreed, _ = agreedSocket(index.all, true)
+	for _, w := range index.all {
+		index.recent.add(cmp.Or(w.socket, &unidentified))
+	}
 	return index
 }
 
@@ -55,13 +60,12 @@ func (index *helperIndex) add(key uint64, w *wait) {
 	index.linked[key] = append(index.linked[key], w)
 }
 
-// agreedSocket returns a socket whose peer is that of all the waits, and whether it is the only one.
-// Those without a socket count against it if strict.
-func agreedSocket(waits []*wait, strict bool) (socket *stackdump.Socket, only bool) {
+// agreedSocket returns a socket whose peer is that of all the waits that have one, and whether it is the only one.
+func agreedSocket(waits []*wait) (socket *stackdump.Socket, only bool) {
 	for _, w := range waits {
 		switch {
-		case w.socket == nil && !strict:
-		case w.socket == nil, socket != nil && socket.Peer != w.socket.Peer:
+		case w.socket == nil:
+		case socket != nil && socket.Peer != w.socket.Peer:
 			return nil, false
 		case socket == nil:
 			socket, only = w.socket, true
@@ -102,8 +106,8 @@ func (a *analysis) consult(w *wait) {
 		}
 		switch {
 		case h.link == anyOne:
-			if len(workers) == 0 && w.socket == nil {
-				w.socket = index.agreed
+			if w.oneOf = &index.recent; len(workers) == 0 && w.socket == nil {
+				w.socket = index.recent.only()
 			}
 			settled = true
 		case known:
@@ -114,13 +118,13 @@ func (a *analysis) consult(w *wait) {
 		if settled && h.phase != nil {
 			w.phase = a.amend(w.rule, h.phase)
 		}
-		if settled && h.link == sameReceiver && len(proven) > 0 && proven[0].socket != nil {
+		if settled && h.link == sameReceiver {
 			break
 		}
 	}
 	// A caller may have given up on an earlier dial that still goes on, so all must agree.
 	if w.socket == nil {
-		w.socket, w.direct = agreedSocket(workers, false)
+		w.socket, w.direct = agreedSocket(workers)
 	}
 }
 

@@ -40,10 +40,9 @@ type populations struct {
 	// requests and readers count the goroutines that could explain a socket, by kind.
 	requests, readers map[Kind]int
 	// claimed sockets are known to be some other goroutine's.
-	claimed map[*stackdump.Socket]bool
-	// sole is a socket whose peer is that of every outbound connection.
-	sole    *stackdump.Socket
-	inbound int
+	claimed  map[*stackdump.Socket]bool
+	outbound recentPeers
+	inbound  int
 }
 
 const (
@@ -80,7 +79,13 @@ func (a *analysis) census() *populations {
 			p.add(group, w)
 		}
 	}
-	p.findSole(a.dump.Sockets)
+	for i := range a.dump.Sockets {
+		if s := &a.dump.Sockets[i]; s.Inbound {
+			p.inbound++
+		} else if !s.Listening && s.Network != "udp" {
+			p.outbound.add(s)
+		}
+	}
 	return p
 }
 
@@ -99,22 +104,33 @@ func (p *populations) add(group *population, w *wait) {
 	}
 }
 
-func (p *populations) findSole(sockets []stackdump.Socket) {
-	several := false
-	for i := range sockets {
-		switch s := &sockets[i]; {
-		case s.Inbound:
-			p.inbound++
-		case s.Listening && s.Network != "udp":
-		case p.sole == nil:
-			p.sole = s
-		case s.Peer != p.sole.Peer:
-			several = true
+// recentPeers keeps, of some connections, the one that was used last and the last to any other peer.
+type recentPeers struct{ first, second *stackdump.Socket }
+
+// unidentified stands for a connection of which nothing is known, so it rivals every other.
+var unidentified stackdump.Socket
+
+func (r *recentPeers) add(s *stackdump.Socket) {
+	switch {
+	case r.first == nil:
+		r.first = s
+	case s.Peer == r.first.Peer:
+		if silence(s) < silence(r.first) {
+			r.first = s
 		}
+	case silence(s) < silence(r.first):
+		r.first, r.second = s, r.first
+	case r.second == nil || silence(s) < silence(r.second):
+		r.second = s
 	}
-	if several || p.sole != nil && p.sole.Peer == "" {
-		p.sole = nil
+}
+
+// only returns a connection if all of them have its peer.
+func (r *recentPeers) only() *stackdump.Socket {
+	if r.first == nil || r.first.Peer == "" || r.second != nil {
+		return nil
 	}
+	return r.first
 }
 
 // likelyPeer infers the peer of a wait whose socket is not known.
@@ -132,27 +148,33 @@ func (a *analysis) likelyPeer(w *wait) likelyPeer {
 		return likelyPeer{}
 	}
 	if !group.inferred {
-		group.inferred, group.likely = true, p.infer(group, a.dump.Sockets)
+		group.inferred, group.likely = true, p.infer(group, a.dump.Sockets, w.oneOf)
 	}
 	return group.likely
 }
 
-func (p *populations) infer(group *population, sockets []stackdump.Socket) likelyPeer {
+func (p *populations) infer(group *population, sockets []stackdump.Socket, oneOf *recentPeers) likelyPeer {
 	kind := group.phase.kind
 	others := p.requests[kind] - group.count
 	if !group.phase.bounded() {
 		others += max(p.readers[kind]-p.inbound, group.count)
 	}
 	// Only a population that is a fair share of the waiters can stand out, which also bounds the work.
-	if group.phase.conn != shared || kind != NetRead {
-		if group.count*16 >= others {
-			if likely := p.standsOut(group, others, sockets); likely.socket != nil {
-				return likely
-			}
+	if (group.phase.conn != shared || kind == NetDial) && group.count*16 >= others {
+		if likely := p.standsOut(group, others, sockets); likely.socket != nil {
+			return likely
 		}
 	}
-	if s := p.sole; s != nil && group.phase.protocol != "" && kind != NetDial && (!p.claimed[s] || group.phase.conn == shared) && group.usedInRun(s) {
+	if oneOf == nil || oneOf.first == &unidentified {
+		oneOf = &p.outbound
+	}
+	s, rival := oneOf.first, oneOf.second
+	switch {
+	case s == nil || s.Peer == "" || group.phase.protocol == "" || kind == NetDial || p.claimed[s] || !group.usedInRun(s):
+	case rival == nil:
 		return likelyPeer{socket: s, note: "The peer is inferred: the process has connected to no other."}
+	case !group.usedInRun(rival):
+		return likelyPeer{socket: s, note: "The peer is inferred: no connection to any other has been used since the run began."}
 	}
 	return likelyPeer{}
 }
@@ -232,5 +254,9 @@ func fits(t *stackdump.TCPInfo, phase *rule) bool {
 		return true
 	}
 	const syn = 1
-	return t.BytesAcked+uint64(t.Unacked) > syn && (t.BytesReceived == 0 || t.SinceSent < t.SinceReceived) || t.BytesReceived == 0 && phase.conn == exclusive && phase.protocol != HTTP
+	if t.BytesReceived == 0 {
+		// In most protocols but HTTP, the server may be the one to speak first.
+		return t.BytesAcked > syn || t.Unacked > 0 || phase.protocol != HTTP
+	}
+	return t.SinceSent < t.SinceReceived
 }

@@ -15,6 +15,8 @@ func (a *analysis) owned(w *wait, run *Run) ([]stackdump.Socket, string) {
 		return nil, "it is not blocked on a connection, so only a change to its code can free it"
 	case a.format != stackdump.Traceback:
 		return nil, a.withoutProof()
+	case run.Goroutine == 0 && !slices.ContainsFunc(w.runs, func(at int) bool { return w.g.Arg(at) == run.ID }):
+		return nil, "its stack is too deep for a dump to prove that the goroutine is this run's; give the call a timeout"
 	case !c.children:
 		return nil, "the connection is another goroutine's, which holds what this run waits for; give that call a timeout, or Abort on its own job"
 	case c.certainty < proven:

@@ -4,7 +4,7 @@ import "slices"
 
 // poolHolder finds a goroutine that holds a place in the pool that w waits for.
 func (a *analysis) poolHolder(w *wait) *cause {
-	if w.phase.heldBy == nil && w.park == onSend {
+	if w.phase.kind == PoolWait && w.park == onSend {
 		if c := a.blockedChild(w); c.wait != nil {
 			return c
 		}
@@ -34,16 +34,17 @@ func (a *analysis) findPoolHolder(w *wait, pool uint64) *cause {
 	}
 	// A goroutine that waits for this pool while it holds a place in it has no cause but that.
 	c := a.choose(holders[:min(len(holders), maxPoolHolders)], func(holder *wait) int {
-		if holder.row == w.row {
+		weight := a.weight(holder)
+		if holder.row == w.row || weight == idleWeight && w.phase.kind != PoolWait {
 			return 0
 		}
-		return a.weight(holder)
+		return weight
 	})
 	switch {
 	case c.wait != nil:
 		c.certainty, c.note = certainty, "The root is inferred: it is blocked while it uses the pool."
 		if w.phase.kind != PoolWait {
-			c.note = "The root is inferred: it is the goroutine that this one shares its work with."
+			c.note = "The root is inferred: it is further on in the same call."
 		}
 		c.divided = c.divided || len(holders) > maxPoolHolders
 	case w.phase.kind != PoolWait:
@@ -121,7 +122,7 @@ func (a *analysis) furtherOn(w *wait) (past []*wait) {
 	if len(past) > 0 || w.phase.heldBy != nil {
 		return past
 	}
-	if child := a.blockedChild(w); child.wait != nil {
+	if child := a.blockedChild(w); child.wait != nil && w.phase.kind == PoolWait {
 		return child.all
 	}
 	// A limiter is mostly a field, taken in one method and held through another.

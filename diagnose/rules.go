@@ -25,11 +25,11 @@ var kinds = map[Kind]struct{ title, meaning string }{
 var generalRules = []rule{
 	{
 		on: onRead, kind: NetRead, what: "waiting for data from the peer", span: endless, honours: NotKnown, conn: aloneIfUnseen,
-		fix: "set the client's read timeout or conn.SetReadDeadline; a dial timeout does not cover reads, and a context does only with context.AfterFunc(ctx, func() { conn.Close() })",
+		fix: "set the client's read timeout, or pass it a context with a deadline if it takes one; failing both, close the client from context.AfterFunc. A dial timeout does not cover reads",
 	},
 	{
 		on: onWrite, kind: NetWrite, what: "waiting for the peer to read", span: ends, honours: NotKnown, conn: aloneIfUnseen,
-		fix: "set the client's write timeout or conn.SetWriteDeadline; dial and read timeouts do not cover writes, and a context does only with context.AfterFunc(ctx, func() { conn.Close() })",
+		fix: "set the client's write timeout, or pass it a context with a deadline if it takes one; failing both, close the client from context.AfterFunc. A dial timeout does not cover writes",
 	},
 	{
 		on: onDial, kind: NetDial, what: "waiting for the peer to accept the connection", span: ends, honours: Yes, conn: shared,
@@ -106,6 +106,18 @@ var generalRules = []rule{
 	{
 		on: onUnknown, kind: Unknown, what: "not recognised", span: endless, honours: NotKnown,
 		fix: "read the stack: its innermost frames name the wait",
+	},
+}
+
+// bareSocket amends the general rules where no library that might watch the context is involved.
+var bareSocket = map[park]*rule{
+	onRead: {
+		honours: No,
+		fix:     "call conn.SetReadDeadline before each read, or context.AfterFunc(ctx, func() { conn.Close() }); neither the dial's timeout nor its context covers reads",
+	},
+	onWrite: {
+		honours: No,
+		fix:     "call conn.SetWriteDeadline before each write, or context.AfterFunc(ctx, func() { conn.Close() }); neither the dial's timeout nor its context covers writes",
 	},
 }
 

@@ -23,11 +23,9 @@ var (
 	readToEnd = frames{"io.ReadAll", "io/ioutil.ReadAll", "bytes.(*Buffer).ReadFrom", "io.discard.ReadFrom", "os.(*File).ReadFrom"}
 
 	uploading = &rule{kind: NetWrite, what: "sending the HTTP request, which the server is not reading", fix: uploadFix}
-	// The socket behind this phase, if any, is the body's source and not the request's.
-	awaitingOwnBody = &rule{
-		what: "sending the HTTP request, but its own Body yields no data", conn: shared, honours: NotKnown, midAnswer: true,
-		fix: "find out why the request's Body blocks, and have its writer close it on every path; no timeout of net/http interrupts that Read",
-	}
+	// These wait for the source of the request's body, and not for the server.
+	bodyFromSocket, bodyFromPipe, bodyFromFile = awaitingOwnBody(NetRead), awaitingOwnBody(ChanReceive), awaitingOwnBody(FileIO)
+	copyingBody                                = frames{"net/http.(*transferWriter).doBodyCopy"}
 
 	// dialHelpers tell what a request without a connection is waiting for.
 	dialHelpers = []helper{
@@ -50,6 +48,13 @@ var (
 	dialling = &rule{kind: NetDial, what: "waiting for the HTTP server to accept the connection", fix: httpDialFix}
 )
 
+func awaitingOwnBody(kind Kind) *rule {
+	return &rule{
+		kind: kind, what: "sending an HTTP request whose own Body yields no data", span: endless, honours: NotKnown, conn: shared, inbound: true,
+		fix: "find out why the request's Body blocks, and have its writer close it on every path; no timeout of net/http interrupts that Read",
+	}
+}
+
 // httpRules describe net/http's HTTP/1 client and server.
 var httpRules = []rule{
 	{
@@ -65,7 +70,9 @@ var httpRules = []rule{
 		kind: NetRead, protocol: HTTP, what: "waiting for HTTP response headers", span: ends, honours: Yes, fix: headersFix, conn: exclusive,
 		helpers: []helper{
 			{in: writeLoop, on: onWrite, link: sameReceiver, phase: uploading},
-			{in: writeLoop, with: frames{"net/http.(*transferWriter).doBodyCopy"}, on: onRead | onChannel | onFile | onCond | onLock, link: sameReceiver, phase: awaitingOwnBody},
+			{in: writeLoop, with: copyingBody, on: onRead, link: sameReceiver, phase: bodyFromSocket},
+			{in: writeLoop, with: copyingBody, on: onChannel | onCond, link: sameReceiver, phase: bodyFromPipe},
+			{in: writeLoop, with: copyingBody, on: onFile, link: sameReceiver, phase: bodyFromFile},
 			{in: readLoop, link: sameReceiver},
 		},
 	},
@@ -130,7 +137,8 @@ var http2Rules = []rule{
 			},
 			{in: frames{h2 + "(*clientStream).awaitFlowControl"}, link: started, phase: uploading},
 			{in: frames{h2 + "(*clientStream).writeRequest"}, on: onWrite, link: started, phase: uploading},
-			{in: frames{h2 + "(*clientStream).writeRequestBody"}, on: onRead | onChannel | onFile, link: started, phase: awaitingOwnBody},
+			{in: frames{h2 + "(*clientStream).writeRequestBody"}, on: onRead, link: started, phase: bodyFromSocket},
+			{in: frames{h2 + "(*clientStream).writeRequestBody"}, with: frames{"io.(*pipe).read"}, link: started, phase: bodyFromPipe},
 			{in: http2Reader, link: sameReceiver},
 		},
 	},

@@ -72,7 +72,7 @@ var standardRules = []rule{
 		library: "net/rpc", in: frames{"net/rpc.(*Client).Call"}, on: onReceive,
 		kind: NetRead, protocol: RPC, what: "waiting for the reply to a net/rpc call", span: ends, honours: No,
 		fix:     "Call has no timeout: use Client.Go and select on its Done channel and ctx.Done(), or set a deadline on the connection",
-		helpers: []helper{{in: frames{"net/rpc.(*Client).input"}, link: sameReceiver}},
+		helpers: []helper{{in: frames{"net/rpc.(*Client).input"}, link: sameReceiver}, {in: frames{"net/rpc.(*Client).input"}, link: anyOne}},
 	},
 	{library: "net/rpc", in: frames{"net/rpc.(*Server).ServeCodec"}, on: onRead, protocol: RPC, span: plumbing, inbound: true},
 	{

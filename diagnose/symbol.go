@@ -94,6 +94,12 @@ func (s *symbol) method() string {
 	return ""
 }
 
+// mentions reports whether the symbol's own name has one of some lower-case words in it.
+func (s *symbol) mentions(words ...string) bool {
+	name := strings.ToLower(s.local())
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
+}
+
 func (s *symbol) closure() bool { return enclosing(s.name) != s.name }
 
 // enclosing names the declared function that a closure is in.

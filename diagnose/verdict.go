@@ -3,7 +3,6 @@ package diagnose
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/stuckdump/stuckdump/stackdump"
@@ -76,11 +75,7 @@ func (k *class) namedLongPoll() bool {
 	}
 	const callers = 2
 	return slices.ContainsFunc(k.symbols[:min(k.reach+1+callers, len(k.symbols))], func(s *symbol) bool {
-		if s.origin == standard || s.origin == stuckdump {
-			return false
-		}
-		name := strings.ToLower(s.local())
-		return slices.ContainsFunc(hints, func(hint string) bool { return strings.Contains(name, hint) })
+		return s.origin != standard && s.origin != stuckdump && s.mentions(hints...)
 	})
 }
 
@@ -137,7 +132,7 @@ func (j *judge) judgeAlone(w *wait) judgement {
 		v.ground = testTimedOut
 	case !w.phase.bounded():
 		v.ground = mayBeEndless
-	case w.background:
+	case w.foreign && !w.serving && w.creator.origin != user && len(w.runs) == 0:
 		v.ground = inLibrary
 	case j.longPolls[w.class] || j.polling[w.row]:
 		v.ground = mayBeLongPoll

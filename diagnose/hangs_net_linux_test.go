@@ -1,0 +1,282 @@
+package diagnose_test
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"time"
+
+	. "github.com/stuckdump/stuckdump/diagnose"
+)
+
+type call = func(context.Context)
+
+type countingConn struct{ net.Conn }
+
+//go:noinline
+func (c *countingConn) Read(p []byte) (int, error) { return c.Conn.Read(p) }
+
+type signingTransport struct{ next http.RoundTripper }
+
+func (t *signingTransport) RoundTrip(r *http.Request) (*http.Response, error) { return t.send(r) }
+func (t *signingTransport) send(r *http.Request) (*http.Response, error)      { return t.next.RoundTrip(r) }
+
+func decodeReply(r io.Reader) { json.NewDecoder(r).Decode(new(int)) }
+
+var socketHangs = []hang{
+	{
+		name: "read", kind: NetRead, honours: No, owned: true, peerState: "alive and slow",
+		set: func(s *scene) (call, string) {
+			addr := s.silent()
+			s.dial(s.silent())
+			c := s.dial(addr)
+			return func(context.Context) { c.Read(make([]byte, 1)) }, addr
+		},
+	},
+	{
+		name: "read through a wrapper", kind: NetRead, site: "decodeReply", owned: true,
+		set: func(s *scene) (call, string) {
+			addr := s.silent()
+			c := &countingConn{s.dial(addr)}
+			return func(context.Context) { decodeReply(c) }, addr
+		},
+	},
+	{
+		name: "write", kind: NetWrite, honours: No, owned: true, peerState: "not reading",
+		set: func(s *scene) (call, string) {
+			addr := s.silent()
+			c := s.dial(addr)
+			return func(context.Context) { io.Copy(c, endless{}) }, addr
+		},
+	},
+	{
+		name: "write beside another goroutine's read", kind: NetWrite,
+		set: func(s *scene) (call, string) {
+			addr := s.silent()
+			c := s.dial(addr)
+			go c.Read(make([]byte, 1))
+			return func(context.Context) { io.Copy(c, endless{}) }, addr
+		},
+	},
+	{
+		name: "splice", kind: NetRead, owned: true,
+		set: func(s *scene) (call, string) {
+			addr := s.silent()
+			from, to := s.dial(addr), s.dial(s.silent())
+			return func(context.Context) { io.Copy(to, from) }, addr
+		},
+	},
+	{
+		name: "unix socket", kind: NetRead,
+		set: func(s *scene) (call, string) {
+			path := filepath.Join(s.TempDir(), "s")
+			s.closing(must(net.Listen("unix", path)))
+			c := must(net.Dial("unix", path))
+			s.closing(c)
+			return func(context.Context) { c.Read(make([]byte, 1)) }, path
+		},
+	},
+	{
+		name: "accept", kind: NetRead, what: "accept", honours: No,
+		set: func(s *scene) (call, string) {
+			l := must(net.Listen("tcp", "127.0.0.1:0"))
+			s.closing(l)
+			return func(context.Context) { l.Accept() }, ""
+		},
+	},
+	{
+		name: "dial", kind: NetDial, honours: Yes, peerState: "has not answered the connect",
+		set: func(s *scene) (call, string) {
+			addr := s.unanswering()
+			return func(ctx context.Context) { new(net.Dialer).DialContext(ctx, "tcp", addr) }, addr
+		},
+	},
+	{
+		name: "lookup", kind: DNS, honours: Yes,
+		set: func(s *scene) (call, string) {
+			r := s.silentResolver()
+			return func(ctx context.Context) { r.LookupIPAddr(ctx, "a.test.") }, ""
+		},
+	},
+	{
+		name: "tls dial", kind: NetRead, protocol: TLS, honours: Yes, owned: true,
+		set: func(s *scene) (call, string) {
+			addr := s.silent()
+			return func(ctx context.Context) { (&tls.Dialer{Config: anyCertificate}).DialContext(ctx, "tcp", addr) }, addr
+		},
+	},
+	{
+		name: "tls write that reads a handshake", kind: NetRead, protocol: TLS, honours: No, owned: true,
+		set: func(s *scene) (call, string) {
+			addr := s.silent()
+			c := tls.Client(s.dial(addr), anyCertificate)
+			return func(context.Context) { c.Write([]byte("x")) }, addr
+		},
+	},
+	{
+		name: "tls read", kind: NetRead, honours: No, owned: true,
+		set: func(s *scene) (call, string) {
+			site := s.site(overTLS)
+			c := must(tls.Dial("tcp", site.addr, anyCertificate))
+			s.closing(c)
+			return func(context.Context) { c.Read(make([]byte, 1)) }, site.addr
+		},
+	},
+}
+
+// fetching hangs in fetch, beside an idle connection to another server.
+func fetching(w wire, path string, body io.Reader, reused bool) func(*scene) (call, string) {
+	return func(s *scene) (call, string) {
+		other, site := s.site(min(w, overTLS)), s.site(w)
+		fetch(context.Background(), other.client, other.url+"/ok", nil)
+		if reused {
+			fetch(context.Background(), site.client, site.url+"/ok", nil)
+		}
+		return func(ctx context.Context) { fetch(ctx, site.client, site.url+path, body) }, site.addr
+	}
+}
+
+func followStream(ctx context.Context, site *site) {
+	resp := must(site.client.Do(must(http.NewRequestWithContext(ctx, http.MethodGet, site.url+"/stream", nil))))
+	defer resp.Body.Close()
+	for lines := bufio.NewScanner(resp.Body); lines.Scan(); {
+	}
+}
+
+func holdConnection(s *scene, site *site) {
+	resp := must(site.client.Get(site.url + "/short"))
+	s.after(func() { resp.Body.Close() })
+}
+
+func awaitSlowAnswer(s *scene, site *site) {
+	resp := must(site.client.Get(site.url + "/short"))
+	s.runs.Go(func() { drain(resp) })
+}
+
+func drain(resp *http.Response) {
+	io.ReadAll(resp.Body)
+	resp.Body.Close()
+}
+
+var httpHangs = []hang{
+	{name: "http headers", set: fetching(plain, "/", nil, false), site: "fetch", kind: NetRead, protocol: HTTP, what: "headers", honours: Yes, owned: true, peerState: "acknowledged all we sent"},
+	{name: "http headers, reused", set: fetching(plain, "/", nil, true), site: "fetch", kind: NetRead, protocol: HTTP, owned: true},
+	{name: "https headers, reused", set: fetching(overTLS, "/", nil, true), site: "fetch", kind: NetRead, protocol: HTTP, owned: true},
+	{name: "http body", set: fetching(plain, "/short", nil, false), site: "fetch", kind: NetRead, protocol: HTTP, what: "rest of", honours: Yes, owned: true},
+	{name: "https chunked body", set: fetching(overTLS, "/stream", nil, true), site: "fetch", kind: NetRead, protocol: HTTP, what: "rest of", owned: true},
+	{name: "http upload", set: fetching(plain, "/", endless{}, false), site: "fetch", kind: NetWrite, protocol: HTTP, honours: Yes, owned: true, peerState: "not reading"},
+	{name: "https upload, reused", set: fetching(overTLS, "/", endless{}, true), site: "fetch", kind: NetWrite, protocol: HTTP, owned: true},
+	{name: "http2 headers", set: fetching(overHTTP2, "/", nil, true), site: "fetch", kind: NetRead, protocol: HTTP2, what: "headers", honours: Yes},
+	{name: "http2 body", set: fetching(overHTTP2, "/short", nil, false), site: "fetch", kind: NetRead, protocol: HTTP2, what: "rest of", honours: Yes},
+	{name: "http2 upload", set: fetching(overHTTP2, "/", bytes.NewReader(make([]byte, 8<<20)), false), site: "fetch", kind: NetWrite, protocol: HTTP2, honours: Yes},
+	{
+		name: "http2 headers among two servers", site: "fetch", kind: NetRead, protocol: HTTP2,
+		set: func(s *scene) (call, string) {
+			other := s.site(overHTTP2)
+			fetch(context.Background(), other.client, other.url+"/ok", nil)
+			return fetching(overHTTP2, "/", nil, false)(s)
+		},
+	},
+	{
+		name: "http2 stream among two servers", site: "followStream", kind: NetRead, protocol: HTTP2, what: "more of", likely: true,
+		set: func(s *scene) (call, string) {
+			other, site := s.site(overHTTP2), s.site(overHTTP2)
+			fetch(context.Background(), other.client, other.url+"/ok", nil)
+			time.Sleep(600 * time.Millisecond) // so that this connection is plainly older than the run
+			return func(ctx context.Context) { followStream(ctx, site) }, site.addr
+		},
+	},
+	{
+		name: "http stream", site: "followStream", kind: NetRead, protocol: HTTP, what: "streamed", honours: Yes, owned: true,
+		set: func(s *scene) (call, string) {
+			site := s.site(plain)
+			return func(ctx context.Context) { followStream(ctx, site) }, site.addr
+		},
+	},
+	{
+		name: "http through wrappers", site: "fetch", kind: NetRead, protocol: HTTP, owned: true,
+		set: func(s *scene) (call, string) {
+			addr := s.silent()
+			client := s.client(&http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
+				return &countingConn{s.dial(addr)}, nil
+			}})
+			client.Transport = &signingTransport{client.Transport}
+			return func(ctx context.Context) { fetch(ctx, client, "http://"+addr, nil) }, addr
+		},
+	},
+	{
+		name: "http request body that yields nothing", site: "fetch", kind: ChanReceive, protocol: HTTP, what: "own Body",
+		set: func(s *scene) (call, string) {
+			site := s.site(plain)
+			r, w := io.Pipe()
+			s.closing(w)
+			return func(ctx context.Context) { fetch(ctx, site.client, site.url, r) }, ""
+		},
+	},
+	{
+		name: "http dial", site: "fetch", kind: NetDial, protocol: HTTP, honours: Yes,
+		set: func(s *scene) (call, string) {
+			addr, client := s.unanswering(), s.client(&http.Transport{})
+			return func(ctx context.Context) { fetch(ctx, client, "http://"+addr, nil) }, addr
+		},
+	},
+	{
+		name: "http lookup", site: "fetch", kind: DNS, protocol: HTTP, honours: Yes,
+		set: func(s *scene) (call, string) {
+			client := s.client(&http.Transport{DialContext: s.dialer(&net.Dialer{Resolver: s.silentResolver()})})
+			return func(ctx context.Context) { fetch(ctx, client, "http://b.test.", nil) }, ""
+		},
+	},
+	{
+		name: "https handshake", site: "fetch", kind: NetRead, protocol: TLS, honours: Yes, owned: true,
+		set: func(s *scene) (call, string) {
+			addr, client := s.silent(), s.client(&http.Transport{})
+			return func(ctx context.Context) { fetch(ctx, client, "https://"+addr, nil) }, addr
+		},
+	},
+	{
+		name: "https handshake after an abandoned dial to another server", site: "fetch", kind: NetRead, protocol: TLS, profileSaysLess: true,
+		set: func(s *scene) (call, string) {
+			first, second, client := s.unanswering(), s.silent(), s.client(&http.Transport{})
+			return func(ctx context.Context) {
+				brief, cancel := context.WithTimeout(ctx, 50*time.Millisecond)
+				defer cancel()
+				fetch(brief, client, "http://"+first, nil)
+				fetch(ctx, client, "https://"+second, nil)
+			}, ""
+		},
+	},
+	{
+		name: "proxy", site: "fetch", kind: NetRead, protocol: HTTP, what: "proxy", honours: Yes, owned: true,
+		set: func(s *scene) (call, string) {
+			addr := s.silent()
+			client := s.client(&http.Transport{Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: addr})})
+			return func(ctx context.Context) { fetch(ctx, client, "https://c.test", nil) }, addr
+		},
+	},
+	{
+		name: "http limit, leaked", site: "fetch", kind: PoolWait, protocol: HTTP, honours: Yes, evidence: "looks like a leak",
+		set: func(s *scene) (call, string) {
+			site := s.site(plain)
+			site.transport.MaxConnsPerHost = 1
+			holdConnection(s, site)
+			return func(ctx context.Context) { fetch(ctx, site.client, site.url+"/ok", nil) }, ""
+		},
+	},
+	{
+		name: "http limit, held", site: "fetch", kind: PoolWait, protocol: HTTP, root: NetRead, rootSite: "drain", likely: true,
+		set: func(s *scene) (call, string) {
+			site := s.site(plain)
+			site.transport.MaxConnsPerHost = 1
+			awaitSlowAnswer(s, site)
+			return func(ctx context.Context) { fetch(ctx, site.client, site.url+"/ok", nil) }, site.addr
+		},
+	},
+}
