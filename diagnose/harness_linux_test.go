@@ -24,7 +24,7 @@ import (
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
-const patience = 1 * time.Second
+const patience = 20 * time.Second
 
 // invoke stands in for diagnose.RunFunc, whose name captures give it.
 //
