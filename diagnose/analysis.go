@@ -14,6 +14,8 @@ type wait struct {
 	// helper's, rather than the only one that fits.
 	socket *stackdump.Socket
 	direct bool
+	// assists is set if it is proven to be the helper of another.
+	assists bool
 	// oneOf, if set, has the connections of which the wait is on one.
 	oneOf *recentPeers
 	// phaseNote says how far the phase can be trusted.
@@ -52,6 +54,7 @@ func analyse(dump *stackdump.Dump) *analysis {
 		sockets: map[uint64]*stackdump.Socket{}, helpers: map[*helper]*helperIndex{}, callers: map[*rule]*tally{},
 	}
 	a.classifyAll()
+	a.findMultiplexers()
 	for i := range dump.Sockets {
 		if s := &dump.Sockets[i]; s.Poll != 0 {
 			a.sockets[s.Poll] = s

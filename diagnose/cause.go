@@ -34,11 +34,11 @@ func (a *analysis) causeOf(w *wait) *cause {
 	case w.park&onNothing != 0:
 	case kind == Lock:
 		w.cause = a.lockHolder(w)
-	case kind == PoolWait:
+	case kind == PoolWait || w.phase.heldBy != nil:
 		w.cause = a.poolHolder(w)
 	case kind == WaitGroup || kind == ChanSend || kind.signalled() || w.park == onHidden && kind == Unknown:
-		if w.cause = a.blockedChild(w); w.cause.wait == nil {
-			w.cause = a.blockedCounterpart(w)
+		if w.cause = a.blockedChild(w); w.cause.wait == nil && kind == ChanSend {
+			w.cause = a.poolHolder(w) // the channel may be a semaphore
 		}
 	}
 	return w.cause
@@ -51,6 +51,8 @@ type chain struct {
 	// certainty is that of the weakest link, and children is set if every link is to a child.
 	certainty certainty
 	children  bool
+	// lastChild is where the links to children end.
+	lastChild *wait
 	// divided is set if the wait is also behind goroutines that wait on another peer.
 	divided bool
 	cycle   bool
@@ -77,6 +79,9 @@ func (a *analysis) chain(w *wait) chain {
 		c.end = next.wait
 		c.certainty = min(c.certainty, next.certainty)
 		c.children = c.children && next.child
+		if c.children {
+			c.lastChild = c.end
+		}
 		c.divided = c.divided || next.divided
 	}
 	return c

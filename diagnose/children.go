@@ -11,9 +11,7 @@ type family struct {
 	// Where a dump has no parents, children are known by their labels and by the function that started them.
 	byMarks   map[marks][]*wait
 	byStarter map[kin][]*wait
-	// readers are the background goroutines of each dependency that are blocked on a socket.
-	readers map[string][]*wait
-	guesses map[guess]*cause
+	guesses   map[guess]*cause
 }
 
 type kin struct {
@@ -35,16 +33,13 @@ func (a *analysis) relatives() *family {
 	}
 	f := &family{
 		byParent: map[uint64][]*wait{}, byMarks: map[marks][]*wait{}, byStarter: map[kin][]*wait{},
-		readers: map[string][]*wait{}, guesses: map[guess]*cause{},
+		guesses: map[guess]*cause{},
 	}
 	a.family = f
 	for _, k := range a.classes {
-		if k.background {
-			if library := k.nearestDependency(); library == "" || k.rule.span == plumbing || !k.rule.kind.network() {
-				continue
-			} else if k.row.library == "" {
-				f.readers[library] = append(f.readers[library], k.members...)
-			}
+		// Of plumbing, only a library's own network call is worth waiting for.
+		if k.background && (k.nearestDependency() == "" || k.rule.span == plumbing || !k.rule.kind.network()) {
+			continue
 		}
 		starter := k.starter()
 		for _, w := range k.members {
@@ -85,7 +80,7 @@ func (k *class) nearestDependency() string {
 
 // startedHere reports whether child was started by the call that is waiting.
 func (k *class) startedHere(child *class) bool {
-	if k.park == onWaitGroup && groupStarters.match(child.creator.name) {
+	if (k.park == onWaitGroup || k.rule.kind == PoolWait) && groupStarters.match(child.creator.name) {
 		return true
 	}
 	creator, starter := enclosing(child.creator.name), child.starter()
@@ -196,27 +191,4 @@ func (k *class) sibling(other *class) bool {
 	a, b := k.entry(), other.entry()
 	return len(k.runs) == 0 && a == k.reach && b >= 0 && k.symbols[a].closure() &&
 		!strings.HasPrefix(other.symbols[b].name, k.symbols[a].name+".")
-}
-
-// blockedCounterpart finds the goroutine that w needs although it did not start it: the one that is
-// making a call that w shares, or the reader of a library that has no rule.
-func (a *analysis) blockedCounterpart(w *wait) *cause {
-	if w.phase.heldBy != nil {
-		return a.poolHolder(w)
-	}
-	if w.phase.kind == ChanSend {
-		return a.poolHolder(w) // the channel may be a semaphore
-	}
-	f, library := a.relatives(), w.nearestDependency()
-	if w.background || w.row.library != "" || len(f.readers[library]) == 0 {
-		return &noCause
-	}
-	key := guess{class: w.class, marks: marks{slot: library}}
-	if f.guesses[key] == nil {
-		c := a.choose(f.readers[library], a.weight)
-
-		c.note = "The root is inferred: " + library + " has a goroutine of its own blocked on the network."
-		f.guesses[key] = c
-	}
-	return f.guesses[key]
 }

@@ -81,14 +81,11 @@ func (s *sighting) addRoot(f *Finding) {
 	switch {
 	case s.cycle:
 		f.Fix = "take these locks in the same order everywhere, or use one lock for both"
-	case s.cause.child && f.Kind != PoolWait:
+	case s.cause.child && s.phase.honours != Yes:
 		f.Fix = "in " + short(root.site.Func) + ": " + root.phase.fix
 		// A select may have a case for the context, whatever its child does.
-		if f.Kind == WaitGroup || root.phase.honours == Yes {
-			f.HonoursContext = root.phase.honours
-		}
-		if !s.children {
-			f.HonoursContext = s.cause.wait.phase.honours
+		if honours := s.lastChild.phase.honours; honours == Yes || !f.Kind.signalled() && f.Kind != Unknown {
+			f.HonoursContext = honours
 		}
 	case f.Kind == Lock:
 		f.Fix = "do not hold the lock across a call that can block; in " + short(root.site.Func) + ": " + root.phase.fix

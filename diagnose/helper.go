@@ -31,11 +31,14 @@ func (a *analysis) helperIndex(h *helper) *helperIndex {
 		if at < 0 || h.on != 0 && !h.on.admits(k.park) || h.with != nil && !h.with.among(k.symbols) {
 			continue
 		}
+		receivers := h.receivers(k, at)
 		index.all = append(index.all, k.members...)
 		for _, w := range k.members {
 			switch h.link {
 			case sameReceiver:
-				index.add(w.g.Arg(at), w)
+				for _, at := range receivers {
+					index.add(w.g.Arg(at), w)
+				}
 			case started:
 				index.add(w.g.Parent, w)
 				parent := a.goroutine(w.g.Parent)
@@ -50,6 +53,19 @@ func (a *analysis) helperIndex(h *helper) *helperIndex {
 		index.recent.add(cmp.Or(w.socket, &unidentified))
 	}
 	return index
+}
+
+// receivers are the positions of the methods that h names in k, or else that of its first match.
+func (h *helper) receivers(k *class, first int) (positions []int) {
+	for i, s := range k.symbols {
+		if s.receiver() != "" && !s.closure() && h.in.match(s.name) {
+			positions = append(positions, i)
+		}
+	}
+	if positions == nil {
+		return []int{first}
+	}
+	return positions
 }
 
 func (index *helperIndex) add(key uint64, w *wait) {
@@ -90,8 +106,8 @@ func (a *analysis) consultHelpers() {
 
 func (a *analysis) consult(w *wait) {
 	var (
-		settled bool
-		workers []*wait
+		settled, crowded bool
+		workers          []*wait
 	)
 	for i := range w.rule.helpers {
 		h := &w.rule.helpers[i]
@@ -100,7 +116,13 @@ func (a *analysis) consult(w *wait) {
 			continue
 		}
 		proven, known := w.linkedHelpers(h, index)
-		workers = append(workers, proven...)
+		// Many callers may share many helpers, and then no one connection is singled out.
+		if len(proven) > maxCandidates {
+			proven, crowded = proven[:maxCandidates], true
+		}
+		for _, worker := range proven {
+			worker.assists, workers = true, append(workers, worker)
+		}
 		if settled {
 			continue
 		}
@@ -123,7 +145,7 @@ func (a *analysis) consult(w *wait) {
 		}
 	}
 	// A caller may have given up on an earlier dial that still goes on, so all must agree.
-	if w.socket == nil {
+	if w.socket == nil && !crowded {
 		w.socket, w.direct = agreedSocket(workers)
 	}
 }

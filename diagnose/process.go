@@ -64,7 +64,7 @@ func (j *judge) listed(w *wait) bool {
 	if !w.background || w.run != nil {
 		return true
 	}
-	return w.foreign && w.phase.span == ends && w.phase.kind == NetRead && w.phase.protocol != TLS &&
+	return w.foreign && !w.assists && w.phase.span == ends && w.phase.kind == NetRead && w.phase.protocol != TLS &&
 		w.g.Wait > 0 && w.g.Wait >= j.minWait && w.nearestDependency() != ""
 }
 

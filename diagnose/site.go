@@ -44,7 +44,7 @@ func (k *class) hooked(end int) bool {
 
 var (
 	// ioVerbs start the methods of the interfaces through which a library reaches its transport.
-	ioVerbs = []string{"Read", "Write", "Flush", "Sync", "Accept", "Dial"}
+	ioVerbs = []string{"Read", "Write", "Flush", "Sync", "Accept", "Dial", "RecvMsg", "SendMsg"}
 	// runners call a function that they were given, whatever its name.
 	runners = set("ServeHTTP Run Next Call Do Go")
 )

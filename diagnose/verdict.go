@@ -98,10 +98,10 @@ func (j *judge) blameChildren() {
 
 func (j *judge) judge(w *wait) judgement {
 	v := j.judgeAlone(w)
-	if v.ground != mayBeEndless || w.phase.kind != WaitGroup {
+	if v.ground != mayBeEndless || w.phase.kind != WaitGroup && w.phase.kind != PoolWait {
 		return v
 	}
-	if c := j.chain(w); c.end != w && j.causeOf(w).certainty >= probable {
+	if c := j.chain(w); c.end != w && (w.cause.certainty >= probable || w.phase.heldBy != nil) {
 		if root := j.judgeAlone(c.end); root.ground == lasted {
 			v.ground, v.age = behindStuck, max(v.age, root.age)
 		}
