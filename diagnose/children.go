@@ -110,6 +110,8 @@ func (a *analysis) blockedChild(w *wait) *cause {
 		}
 		weight := a.weight(child)
 		switch {
+		case w.inLibraryWait() && child.creator.pkg != w.symbols[w.anchor].pkg:
+			return 0
 		case !sameRun(w, child), child.background && !here, !joins && weight == idleWeight:
 			return 0
 		case here:
@@ -132,6 +134,9 @@ func (a *analysis) blockedChild(w *wait) *cause {
 	return c
 }
 
+// inLibraryWait reports whether a rule says what w waits for, which is then none of its caller's children.
+func (w *wait) inLibraryWait() bool { return w.described && w.phase == w.rule }
+
 // sameRun reports whether nothing shows that a child is left over from an earlier run on its parent.
 func sameRun(parent, child *wait) bool {
 	if parent.run != nil && parent.run.Elapsed > 0 && child.g.Wait > parent.run.Elapsed {
@@ -153,7 +158,7 @@ func countedIn(child *wait, children []*wait) bool {
 func (a *analysis) guessChild(w *wait) *cause {
 	f := a.relatives()
 	key := guess{w.class, w.marks()}
-	if w.foreign || w.main && w.phase.kind != WaitGroup && key.marks.job == "" {
+	if w.foreign || w.inLibraryWait() || w.main && w.phase.kind != WaitGroup && key.marks.job == "" {
 		return &noCause
 	}
 	closures, labelled := f.byStarter[kin{enclosing(w.symbols[w.reach].name), key.marks}], f.byMarks[key.marks]

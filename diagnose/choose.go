@@ -6,7 +6,7 @@ func (c *classifier) chooseRule(k *class) {
 	region := k.symbols[:k.reach]
 	general := generalRule(k.park)
 	k.row, k.anchor = k.nearestRow(func(s *symbol) []*rule { return s.rules })
-	if k.row == nil {
+	if k.described = k.row != nil; !k.described {
 		k.row, k.anchor = k.nearestRow(func(s *symbol) []*rule { return s.blocks })
 	}
 	if k.row == nil {

@@ -25,6 +25,7 @@ type class struct {
 	poll      int   // the position of runtime_pollWait, or -1
 	runs      []int // the positions of RunFunc
 
+	described  bool // by a row of libraryRules
 	background bool // plumbing
 	foreign    bool // no frame is the program's own
 	serving    bool // inside a server's handler

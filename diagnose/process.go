@@ -59,12 +59,12 @@ func Process(in Input) Result {
 }
 
 // listed reports whether w belongs in a finding. A library's own goroutine does if it has waited
-// long for an answer, since a program may be a thin shell around a library.
+// long on HTTP, since a program may be a thin shell around a library.
 func (j *judge) listed(w *wait) bool {
 	if !w.background || w.run != nil {
 		return true
 	}
-	return w.foreign && !w.assists && w.phase.span == ends && w.phase.kind == NetRead && w.phase.protocol != TLS &&
+	return w.foreign && !w.assists && w.row.library == netHTTP && w.phase.span == ends &&
 		w.g.Wait > 0 && w.g.Wait >= j.minWait && w.nearestDependency() != ""
 }
 

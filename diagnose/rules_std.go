@@ -90,7 +90,7 @@ var standardRules = []rule{
 
 	{
 		library: "os/exec", in: frames{"os/exec.(*Cmd).awaitGoroutines"}, on: onChannel,
-		kind: Subprocess, what: "the child has exited, but something that it started still holds its output open", honours: No,
+		kind: Subprocess, what: "the child has exited, but something that it started still holds its output open", span: ends, honours: No,
 		fix: "set Cmd.WaitDelay, or kill the whole process group; CommandContext alone kills only the child, and Wait still waits for the pipes",
 	},
 	{
