@@ -136,15 +136,16 @@ func TestAbortsHarmNoHealthyConnection(t *testing.T) {
 		if r.URL.Path == "/hang" {
 			<-r.Context().Done()
 		}
-		time.Sleep(100 * time.Millisecond)
+		time.Sleep(deadline)
 	}))
-	defer server.Close()
+	t.Cleanup(server.Close)
 	wd, events := newWatchdog(t, roomy)
 	job := wd.Job("sync", watchdog.Spec{Deadline: time.Hour, Abort: true, Grace: aborting.Grace})
 	fresh := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 
 	var stop atomic.Bool
 	var healthy, hung sync.WaitGroup
+	t.Cleanup(func() { stop.Store(true); healthy.Wait(); server.CloseClientConnections() })
 	var served atomic.Int64
 	for range 200 {
 		healthy.Go(func() {
@@ -166,7 +167,5 @@ func TestAbortsHarmNoHealthyConnection(t *testing.T) {
 	}
 	events.Await(t, report.Ended, lanes*rounds)
 	hung.Wait()
-	stop.Store(true)
-	healthy.Wait()
 	t.Logf("%d aborts beside %d healthy connections", events.Count(report.Aborted), served.Load())
 }

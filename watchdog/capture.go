@@ -8,37 +8,57 @@ import (
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
-// capture looks at the process for a batch of requests. It cannot be interrupted, so it has a
+// effortPerItem is a generous guess at the CPU that a capture spends on a goroutine or a socket.
+// On a starved host most of a capture's time is waiting, and charging that would blind the watchdog.
+const effortPerItem = 25 * time.Microsecond
+
+// capture looks at the process for the batch. It cannot be interrupted, so it has a
 // goroutine of its own. If it fails or panics, the requests are answered with what they have.
-func (in *inspector) capture(batch []*request, budget time.Duration, began instant, onlyPreviews bool) {
-	var pause time.Duration
+func (in *inspector) capture(budget time.Duration, began instant, onlyPreviews bool) {
+	var pause, effort time.Duration
 	_ = contain(func() error {
 		profile, err := in.takeProfile()
 		if err != nil {
 			return err
 		}
+		effort = effortPerItem * time.Duration(profile.Len())
 		// This much stands if the rest is too slow, as it may be with very many sockets.
-		in.diagnose(batch, profile, began)
+		in.diagnose(profile, began)
 
-		dump, err := sockets.Observe(0, func() (*stackdump.Dump, error) { return stackdump.CaptureFull(profile, budget) })
+		takenAt := began
+		dump, err := sockets.Observe(0, func() (*stackdump.Dump, error) {
+			now := in.wd.now()
+			dump, err := stackdump.CaptureFull(profile, budget)
+			if err == nil && dump.Format == stackdump.Traceback {
+				takenAt = now
+			}
+			return dump, err
+		})
 		if err != nil {
 			return err
 		}
 		pause = dump.Pause
-		in.diagnose(batch, dump, began)
+		effort += pause + effortPerItem*time.Duration(len(dump.Sockets))
+		in.diagnose(dump, takenAt)
 		return nil
 	})
-	in.wd.locked(func(now instant) { in.finish(began, now, pause, onlyPreviews) })
+	in.wd.locked(func(now instant) {
+		in.charge(now, min(now.sub(began), effort), pause, onlyPreviews)
+		in.finish(began, now)
+	})
 }
 
 // diagnose fills in what the dump shows of each request's run.
-func (in *inspector) diagnose(batch []*request, dump *stackdump.Dump, began instant) {
+func (in *inspector) diagnose(dump *stackdump.Dump, takenAt instant) {
 	wd := in.wd
 	var subjects []diagnose.Run
-	indexOf := make(map[*run]int, len(batch))
+	var batch []*request
+	indexOf := map[*run]int{}
 	wd.locked(func(now instant) {
-		wd.blame(batch, dump, began)
-		nested := nestedRuns(wd.runs.all(), began)
+		in.adoptLatecomers(takenAt)
+		batch = in.batch
+		wd.blame(batch, dump, takenAt)
+		nested := nestedRuns(wd.runs.all(), takenAt)
 		for _, q := range batch {
 			if _, listed := indexOf[q.run]; q.run != nil && !listed {
 				indexOf[q.run] = len(subjects)
@@ -61,7 +81,6 @@ func (in *inspector) diagnose(batch []*request, dump *stackdump.Dump, began inst
 func nestedRuns(live []*run, began instant) map[*run][]*run {
 	nested := map[*run][]*run{}
 	for _, r := range live {
-		// Another watchdog's run may be outer, but only runs of this one are listed or read.
 		if r.outer != nil && r.start <= began {
 			nested[r.outer] = append(nested[r.outer], r)
 		}

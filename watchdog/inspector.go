@@ -25,6 +25,7 @@ const (
 // How long a request waits for its capture before the watchdog goes on without one.
 const (
 	patience         = 750 * time.Millisecond
+	reportPatience   = 2 * time.Second // no cancel is waiting
 	shutdownPatience = 650 * time.Millisecond
 	longPatience     = 30 * time.Second
 	// Requests that run out within this of each other are given up together.
@@ -48,9 +49,9 @@ type request struct {
 	run     *run      // for forMiss, the run in the way once it is known
 	miss    *calendar // for forMiss
 
-	wantAt, expireAt instant
-	answered         bool
-	seen             diagnose.RunFinding // the best so far
+	askedAt, wantAt, expireAt instant
+	answered                  bool
+	seen                      diagnose.RunFinding // the best so far
 }
 
 // An inspector decides when to capture. It is guarded by wd.mu.
@@ -83,7 +84,7 @@ func (in *inspector) init(wd *Watchdog, budget time.Duration) {
 }
 
 func (in *inspector) ask(q *request, now instant) {
-	q.wantAt, q.expireAt = now, now.add(patience)
+	q.askedAt, q.wantAt, q.expireAt = now, now, now.add(patience)
 	switch r := q.run; q.purpose {
 	case forPreview:
 		lead := min(max(r.limit.length/10, 50*time.Millisecond), previewWindow/2)
@@ -91,6 +92,9 @@ func (in *inspector) ask(q *request, now instant) {
 		q.wantAt -= q.wantAt % instant(previewGrid)
 	case forOverrun, forWarning, forGiveUp:
 		q.wantAt = max(now, r.job.pace.notBefore)
+		if !r.spec.Cancel {
+			q.expireAt = now.add(reportPatience)
+		}
 	case forAbort:
 		q.expireAt = now.add(longPatience)
 		if !r.trouble.abort.following {
@@ -196,19 +200,32 @@ func (in *inspector) start(now instant) {
 	if !aborting && in.pauses.readyAt() > now {
 		budget = -1
 	}
-	go in.capture(in.batch, budget, now, onlyPreviews)
+	go in.capture(budget, now, onlyPreviews)
 }
 
-// finish books a capture's cost and hands out what it saw.
-func (in *inspector) finish(began, now instant, pause time.Duration, onlyPreviews bool) {
-	// On a starved host most of a capture's time is waiting, which should not blind the watchdog.
-	cost := min(now.sub(began), workBurst)
+// adoptLatecomers lets the capture under way serve the runs that have fallen due since it began,
+// if its dump caught them in the last fifth of their time. A crowd then needs no second capture.
+func (in *inspector) adoptLatecomers(takenAt instant) {
+	in.waiting = slices.DeleteFunc(in.waiting, func(q *request) bool {
+		adopt := (q.purpose == forOverrun || q.purpose == forWarning) &&
+			q.askedAt.sub(takenAt) < q.askedAt.sub(q.run.lastSign())/5
+		if adopt {
+			in.batch = append(in.batch, q)
+		}
+		return adopt
+	})
+}
+
+func (in *inspector) charge(now instant, cost, pause time.Duration, onlyPreviews bool) {
 	in.work.charge(now, workFactor*cost)
 	in.pauses.charge(now, pauseFactor*pause)
 	if onlyPreviews {
 		in.previews.charge(now, max(previewFactor*cost, minPreviewCharge))
 	}
+}
 
+// finish hands out what a capture saw.
+func (in *inspector) finish(began, now instant) {
 	var fresh []*request
 	for _, q := range in.batch {
 		if !q.answered {

@@ -297,7 +297,7 @@ func TestABrokenCaptureCostsOnlyTheDiagnosis(t *testing.T) {
 func TestALateCaptureStillGivesItsDiagnosis(t *testing.T) {
 	inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
 		r.SetCapture(func() (*stackdump.Dump, error) { time.Sleep(time.Second); return stackdump.CaptureProfile() })
-		start(r.Job("sync", watchdog.Spec{Deadline: time.Minute}), r.hang)
+		start(r.Job("sync", cancelling), r.hang)
 		pass(62 * time.Second)
 		expectCause(t, r.Expect(t, report.Overrun, report.Overrun)[1], diagnose.ChanReceive, "hang")
 		expectEqual(t, "runs counted", r.Count(report.Overrun), 1)
@@ -314,4 +314,22 @@ func TestARunThatEndsDuringTheCaptureLendsNothingToItsSuccessor(t *testing.T) {
 		expectCause(t, events[0], diagnose.Unknown, "")
 		expectEqual(t, "outcome", events[1].Outcome, report.OK)
 	})
+}
+
+func TestASlowCaptureServesOnlyLatecomersThatItSawNearTheirDeadline(t *testing.T) {
+	for deadline, captures := range map[time.Duration]uint64{time.Minute: 1, 300 * time.Millisecond: 2} {
+		inBubble(t, watchdog.Config{PauseBudget: -1}, func(t *testing.T, r *rig) {
+			r.SetCapture(func() (*stackdump.Dump, error) {
+				defer time.Sleep(300 * time.Millisecond)
+				return stackdump.CaptureProfile()
+			})
+			job := r.Job("sync", watchdog.Spec{Deadline: deadline})
+			start(job, r.hang)
+			pass(200 * time.Millisecond)
+			start(job, r.hang)
+			pass(deadline + 5*time.Second)
+			expectEqual(t, "runs reported", r.Count(report.Overrun), 2)
+			expectEqual(t, "captures", r.Status().Captures, captures)
+		})
+	}
 }
