@@ -41,5 +41,6 @@ func libraryRows(common rule, rows ...rule) []rule {
 // Phases that many libraries have.
 const (
 	whatBackoff = "pausing before a retry"
+	whatTLS     = "waiting for the TLS handshake"
 	whatStream  = "waiting for the next message"
 )

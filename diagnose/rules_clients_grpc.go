@@ -37,7 +37,7 @@ var grpcRules = libraryRows(
 	},
 	rule{
 		in: grpcTransport.funcs("(*writeQuota).get"), on: onSelect,
-		kind: NetWrite, what: "waiting for the gRPC client to read the stream", honours: No,
+		kind: NetWrite, what: "waiting for the gRPC client to read the stream", honours: No, inbound: true,
 		fix: "call Send on another goroutine, and return from the handler when it takes too long: only that, or the client's cancel or deadline, ends the stream",
 	},
 	rule{
@@ -47,12 +47,12 @@ var grpcRules = libraryRows(
 	},
 	rule{
 		in: grpc.funcs("(*clientStream).RecvMsg", "(*clientStream).Header"), on: onChannel,
-		kind: NetRead, what: "waiting for the next message of a gRPC stream", span: endless, helpers: grpcReader,
+		kind: NetRead, what: "waiting for the next message of a gRPC stream", span: endless, midAnswer: true, helpers: grpcReader,
 		fix: "if the stream should not be silent this long, give its context a deadline or cancel it from a timer; grpc.WithKeepaliveParams notices a dead connection",
 	},
 	rule{
 		in: grpc.funcs("(*serverStream).RecvMsg"), on: onChannel,
-		kind: NetRead, what: "waiting for a gRPC client's next message", span: endless, honours: No,
+		kind: NetRead, what: "waiting for a gRPC client's next message", span: endless, honours: No, inbound: true,
 		fix: "if the stream should not be silent this long, call Recv on another goroutine and return from the handler; grpc.KeepaliveParams notices a dead client",
 	},
 	rule{

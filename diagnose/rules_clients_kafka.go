@@ -12,12 +12,17 @@ const (
 	whatKafkaRecords = "waiting for Kafka messages"
 
 	fixKafkaConsumer = "if the topic should not be silent this long, check the group's lag and assignments, and wait under a context with a deadline"
+	fixKafkaDial     = "set Dialer.Timeout, which covers the connect and the TLS handshake, or give the context a deadline"
 	fixKafkaConn     = "call Conn.SetDeadline before each operation: Dialer.Timeout and the dial's context end at the connect"
 )
 
 var kafkaGoRules = libraryRows(
 	rule{library: "kafka-go", protocol: Kafka, span: ends, honours: Yes, conn: shared},
-	rule{in: kafkaGo.funcs("(*Dialer).*"), on: onDial, what: "connecting to a Kafka broker", fix: "set Dialer.Timeout, or give the context a deadline"},
+	rule{in: kafkaGo.funcs("(*Dialer).*"), on: onDial, what: "connecting to a Kafka broker", fix: fixKafkaDial},
+	rule{
+		in: kafkaGo.funcs("(*Dialer).connectTLS"), on: onSelect, kind: NetRead, protocol: TLS, what: whatTLS, conn: exclusive, fix: fixKafkaDial,
+		helpers: []helper{{in: kafkaGo.funcs("(*Dialer).connectTLS"), on: onSocket, link: started}},
+	},
 	rule{
 		in: kafkaGo.funcs("(*Conn).ReadBatch*", "(*Batch).*"), on: onRead,
 		what: whatKafkaRecords, span: endless, honours: No, conn: aloneIfUnseen, fix: fixKafkaConn,
@@ -44,6 +49,7 @@ var kafkaGoRules = libraryRows(
 
 var saramaRules = libraryRows(
 	rule{library: "sarama", protocol: Kafka, kind: NetRead, span: ends, honours: No, conn: shared},
+	rule{in: sarama.funcs("(*Broker).responseReceiver", "(*client).backgroundMetadataUpdater", "(*brokerConsumer).*"), span: plumbing},
 	rule{
 		in: sarama.funcs("(*syncProducer).SendMessage", "(*syncProducer).SendMessages"), on: onChannel, what: whatKafkaAck,
 		fix: "lower Net.ReadTimeout, which applies to each of Producer.Retry.Max attempts, or use SendMessageContext where there is one; Producer.Timeout is enforced by the broker, so it needs a live one",
@@ -66,6 +72,7 @@ var saramaRules = libraryRows(
 
 var franzRules = libraryRows(
 	rule{library: "franz-go", protocol: Kafka, kind: NetRead, span: ends, honours: Yes, conn: shared},
+	rule{in: franz.funcs("(*source).*", "(*groupConsumer).manage"), span: plumbing},
 	rule{in: franz.funcs("(*Client).PollRecords"), on: onChannel, what: whatKafkaRecords, span: endless, fix: fixKafkaConsumer},
 	rule{
 		in: franz.funcs("(*Client).produce"), on: onChannel, kind: NetWrite, what: "waiting for room in franz-go's buffer of unacknowledged records",

@@ -9,6 +9,7 @@ const fixMongoOperation = "give the context a deadline, or set the client's Time
 
 var mongoRules = libraryRows(
 	rule{library: "MongoDB driver", in: mongoTopology.funcs("*"), protocol: MongoDB, span: ends, honours: Yes, conn: exclusive},
+	rule{in: mongoTopology.funcs("(*Server).update", "(*rttMonitor).*"), span: plumbing},
 	rule{
 		in: mongoTopology.funcs("(*Topology).SelectServer"), on: onSelect, kind: NetDial, what: "waiting for a suitable MongoDB server to be reachable",
 		fix: "lower ServerSelectionTimeout or give the context a deadline; the error then says what is wrong with each host",

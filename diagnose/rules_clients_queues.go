@@ -21,6 +21,7 @@ const (
 
 var amqpRules = libraryRows(
 	rule{library: "amqp091", in: amqp.funcs("*"), protocol: AMQP, span: ends, honours: No, conn: shared},
+	rule{over: "crypto/tls", protocol: TLS, conn: exclusive, fix: fixAMQPConnect},
 	rule{on: onDial, what: "connecting to an AMQP broker", fix: fixAMQPConnect},
 	rule{
 		in: amqp.funcs("(*Connection).open"), on: onChannel, kind: NetRead, what: "waiting for the AMQP broker to accept the session", fix: fixAMQPConnect,
@@ -46,8 +47,9 @@ var amqpRules = libraryRows(
 
 var natsRules = libraryRows(
 	rule{library: "NATS", in: nats.funcs("*"), protocol: NATS, span: ends, honours: No, conn: shared},
+	rule{over: "crypto/tls", protocol: TLS, fix: fixNATSConnect},
 	rule{on: onDial, what: "connecting to a NATS server", fix: fixNATSConnect},
-	rule{on: onRead, what: "waiting for the NATS server to accept the session", fix: fixNATSConnect},
+	rule{in: nats.funcs("(*Conn).processConnectInit"), on: onSocket, what: "waiting for the NATS server to accept the session", fix: fixNATSConnect},
 	rule{on: onWrite, what: "sending to the NATS server", fix: "set the nats.FlusherTimeout option above zero; nats.Timeout covers only the connect"},
 	rule{
 		in: nats.funcs("(*Conn).requestWithContext"), on: onChannel, kind: NetRead, what: whatNATSReply, honours: Yes, helpers: natsReader,

@@ -7,7 +7,7 @@ var (
 
 	goRedisBlocking = goRedis.funcs("cmdable.BL*", "cmdable.BR*", "cmdable.BZ*", "cmdable.XRead*", "cmdable.Wait*", "cmdable.TSRead*")
 	// Given a context that can end, version 8 runs the command on another goroutine, and watches.
-	goRedisV8Watch  = goRedis.funcs("(*baseClient).withConn")
+	goRedisV8Watch  = frames{"github.com/go-redis/redis.(*baseClient).withConn"}
 	goRedisV8Worker = []helper{
 		{in: goRedisV8Watch, on: onWrite, link: started, phase: &rule{kind: NetWrite, what: whatRedisWrite}},
 		{in: goRedisV8Watch, on: onRead, link: started},
@@ -24,20 +24,22 @@ const (
 	whatRedisConnect  = "connecting to Redis"
 	whatRedisWrite    = "sending a command to Redis"
 
+	fixGoRedisDial     = "lower Options.DialTimeout, which applies to each attempt, or give the context a deadline"
 	fixGoRedisRead     = "set Options.ReadTimeout above zero (it applies to each retry). Since version 9, a context's deadline counts only with ContextTimeoutEnabled, and a cancel never does"
 	fixGoRedisBlocking = "if it should not block this long, pass the command a timeout other than 0, and loop: ReadTimeout does not apply to blocking commands"
 )
 
 var goRedisRules = libraryRows(
 	rule{library: "go-redis", in: goRedis.funcs("*"), protocol: Redis, span: ends, honours: No, conn: exclusive},
+	rule{over: "crypto/tls", protocol: TLS, fix: "lower Options.DialTimeout, which covers the connect and the handshake of each attempt"},
 	rule{
-		on: onDial, what: whatRedisConnect, honours: Yes, fix: "lower Options.DialTimeout, which applies to each attempt, or give the context a deadline",
+		on: onDial, what: whatRedisConnect, honours: Yes, fix: fixGoRedisDial,
 		hooks: goRedis.funcs("(*Client).Process", "(*ClusterClient).Process", "(*Ring).Process", "(*Tx).Process", "(*Conn).Process", "(*Pipeline).Exec"),
 	},
 	rule{
 		in: goRedisPool.funcs("(*ConnPool).queuedNewConn"), on: onSelect, kind: NetDial, what: whatRedisConnect, honours: Yes,
 		helpers: []helper{{in: goRedisPool.funcs("(*ConnPool).newConn"), link: started}},
-		fix:     "lower Options.DialTimeout, which applies to each attempt, or give the context a deadline",
+		fix:     fixGoRedisDial,
 	},
 	rule{
 		in: goRedisPool.funcs("(*ConnPool).waitTurn"), on: onSelect,
@@ -78,7 +80,12 @@ var redigoRules = libraryRows(
 	rule{library: "redigo", in: redigo.funcs("*"), protocol: Redis, span: ends, honours: No, conn: exclusive},
 	rule{on: onDial, what: whatRedisConnect, honours: Yes, fix: "pass DialConnectTimeout, or use DialContext with a deadline"},
 	rule{
-		in: redigo.funcs("(*Pool).waitVacantConn", "(*Pool).GetContext", "(*Pool).Get"), on: onChannel | onCond,
+		in: redigo.funcs("DialContext"), on: onReceive, kind: NetRead, protocol: TLS, what: whatTLS,
+		helpers: []helper{{in: redigo.funcs("DialContext"), on: onSocket, link: started}},
+		fix:     "pass DialTLSHandshakeTimeout above zero; the context and DialConnectTimeout end at the connect",
+	},
+	rule{
+		in: redigo.funcs("(*Pool).waitVacantConn"), on: onChannel,
 		kind: PoolWait, what: "waiting for a connection from redigo's pool", honours: Yes, heldBy: redigo.funcs("(*activeConn).*"),
 		fix: "use Pool.GetContext with a deadline, since Get waits for ever when Wait is set, and Close every connection taken",
 	},

@@ -11,6 +11,7 @@ const (
 	whatPostgresAnswer  = "waiting for PostgreSQL's answer"
 	whatPostgresConnect = "connecting to PostgreSQL"
 	whatPostgresStartup = "waiting for PostgreSQL to accept the session"
+	whatPostgresRows    = "waiting for the next rows from PostgreSQL"
 	whatPostgresWrite   = "sending a statement to PostgreSQL"
 
 	fixPgxConnect = "set connect_timeout in the connection string, which covers the dial, TLS and login for each host, or give the context a deadline"
@@ -20,12 +21,14 @@ const (
 var pgxRules = libraryRows(
 	rule{library: "pgx", in: pgconn.funcs("*"), protocol: Postgres, span: ends, honours: Yes, conn: exclusive},
 	rule{on: onDial, what: whatPostgresConnect, fix: fixPgxConnect},
+	rule{over: "crypto/tls", protocol: TLS, what: whatTLS, fix: fixPgxConnect},
 	rule{in: pgconn.funcs("ConnectConfig"), on: onSocket, what: whatPostgresStartup, fix: fixPgxConnect},
 	rule{
 		in: pgconn.funcs("(*PgConn).WaitForNotification", "(*PgConn).ReceiveMessage"), on: onRead,
 		what: "waiting for a PostgreSQL notification or replication message", span: endless,
 		fix: "if it should not be silent this long, wait under a context with a deadline, and Ping between waits",
 	},
+	rule{in: pgconn.funcs("(*ResultReader).NextRow"), on: onRead, what: whatPostgresRows, midAnswer: true, fix: fixPgxQuery},
 	rule{on: onRead, what: whatPostgresAnswer, fix: fixPgxQuery},
 	rule{
 		on: onWrite, what: whatPostgresWrite,
@@ -62,16 +65,20 @@ var pgxRules = libraryRows(
 // pgxHolders includes pgconn, since a connection that was acquired is often used with no pgxpool frame.
 var pgxHolders = append(pgconn.funcs("(*PgConn).*"), pgxpool.funcs("(*Conn).*", "(*Tx).*", "(*poolRows).*", "(*Pool).AcquireFunc")...)
 
-const fixPqFrozen = "on cancel, lib/pq only asks the server to stop, and it has no read or write timeout: against a frozen or lost server use pgx, or a Dialer whose connections set deadlines"
+const (
+	fixPqConnect = "set connect_timeout in the connection string; lib/pq ignores the context between the dial and the end of the login"
+	fixPqFrozen  = "on cancel, lib/pq only asks the server to stop, and it has no read or write timeout: against a frozen or lost server use pgx, or a Dialer whose connections set deadlines"
+	fixPqQuery   = "a context deadline or statement_timeout ends a slow query; but " + fixPqFrozen
+)
 
 var pqRules = libraryRows(
 	rule{library: "lib/pq", in: pq.funcs("*"), protocol: Postgres, span: ends, conn: exclusive},
+	rule{in: pq.funcs("(*ListenerConn).listenerConnLoop", "(*conn).cancel"), span: plumbing},
 	rule{on: onDial, what: whatPostgresConnect, honours: NotKnown, fix: "set connect_timeout in the connection string"},
-	rule{
-		in: pq.funcs("(*Connector).open", "(*conn).startup", "(*conn).ssl"), on: onSocket, what: whatPostgresStartup, honours: No,
-		fix: "set connect_timeout in the connection string; lib/pq ignores the context between the dial and the end of the login",
-	},
-	rule{on: onRead, what: whatPostgresAnswer, honours: NotKnown, fix: "a context deadline or statement_timeout ends a slow query; but " + fixPqFrozen},
+	rule{over: "crypto/tls", protocol: TLS, what: whatTLS, honours: No, fix: fixPqConnect},
+	rule{in: pq.funcs("(*Connector).open"), on: onSocket, what: whatPostgresStartup, honours: No, fix: fixPqConnect},
+	rule{in: pq.funcs("(*rows).Next"), on: onRead, what: whatPostgresRows, honours: NotKnown, midAnswer: true, fix: fixPqQuery},
+	rule{on: onRead, what: whatPostgresAnswer, honours: NotKnown, fix: fixPqQuery},
 	rule{on: onWrite, what: whatPostgresWrite, honours: No, fix: fixPqFrozen},
 	rule{
 		in: pq.funcs("(*ListenerConn).ExecSimpleQuery", "(*copyin).Close"), on: onReceive,
@@ -83,21 +90,22 @@ var pqRules = libraryRows(
 	},
 )
 
+const (
+	fixMySQLConnect = "set readTimeout in the DSN, or give the context a deadline; the DSN's timeout covers only the dial"
+	fixMySQLQuery   = "use the Context methods with a deadline, or set readTimeout in the DSN, whose timeout covers only the dial. SHOW PROCESSLIST shows what the server waits for"
+)
+
 var mysqlRules = libraryRows(
 	rule{library: "go-sql-driver/mysql", in: mysql.funcs("*"), protocol: MySQL, span: ends, honours: Yes, conn: exclusive},
 	rule{on: onDial, what: "connecting to MySQL", fix: "set timeout in the DSN, or give the context a deadline"},
-	rule{
-		in: mysql.funcs("(*connector).Connect"), on: onSocket, what: "waiting for MySQL to accept the session",
-		fix: "set readTimeout in the DSN, or give the context a deadline; the DSN's timeout covers only the dial",
-	},
+	rule{over: "crypto/tls", protocol: TLS, what: whatTLS, fix: fixMySQLConnect},
+	rule{in: mysql.funcs("(*connector).Connect"), on: onSocket, what: "waiting for MySQL to accept the session", fix: fixMySQLConnect},
 	rule{
 		in: mysql.funcs("(*mysqlTx).Commit", "(*mysqlTx).Rollback"), on: onSocket, what: "waiting for MySQL to end the transaction", honours: No,
 		fix: "set readTimeout in the DSN: the driver does not watch the transaction's context during Commit and Rollback",
 	},
-	rule{
-		on: onRead, what: "waiting for MySQL's answer",
-		fix: "use the Context methods with a deadline, or set readTimeout in the DSN, whose timeout covers only the dial. SHOW PROCESSLIST shows what the server waits for",
-	},
+	rule{in: mysql.funcs("(*textRows).Next", "(*binaryRows).Next"), on: onRead, what: "waiting for the next rows from MySQL", midAnswer: true, fix: fixMySQLQuery},
+	rule{on: onRead, what: "waiting for MySQL's answer", fix: fixMySQLQuery},
 	rule{
 		on: onWrite, what: "sending a statement to MySQL",
 		fix: "use the Context methods with a deadline, or set writeTimeout in the DSN; timeout and readTimeout do not cover a write",

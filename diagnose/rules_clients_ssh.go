@@ -19,7 +19,7 @@ var sshRules = libraryRows(
 	rule{library: "x/crypto/ssh", in: ssh.funcs("*"), protocol: SSH, span: ends, honours: No, conn: shared},
 	rule{on: onDial, what: "connecting to an SSH server", conn: exclusive, fix: "set ClientConfig.Timeout"},
 	rule{
-		in: ssh.funcs("NewServerConn"), on: onRead | onChannel, kind: NetRead, what: "waiting for an SSH client to log in",
+		in: ssh.funcs("NewServerConn"), on: onRead | onChannel, kind: NetRead, what: "waiting for an SSH client to log in", inbound: true,
 		fix: "call SetDeadline on the connection around ssh.NewServerConn, and then clear it",
 	},
 	rule{in: ssh.funcs("NewClientConn"), on: onSocket, what: whatSSHHandshake, conn: exclusive, fix: fixSSHHandshake},

@@ -13,16 +13,19 @@ const (
 	whatWSHandshake = "waiting for the WebSocket handshake"
 	whatWSRead      = "waiting for a WebSocket message"
 	whatWSWrite     = "sending a WebSocket message"
+
+	fixGorillaDial = "set Dialer.HandshakeTimeout, or give DialContext a deadline"
 )
 
 // A WebSocket often has a reader and a writer on different goroutines.
 var websocketRules = slices.Concat(
 	libraryRows(
 		rule{library: "gorilla/websocket", in: gorilla.funcs("*"), protocol: WebSocket, span: ends, honours: No, conn: aloneIfUnseen},
-		rule{on: onDial, what: "connecting to a WebSocket server", honours: Yes, fix: "set Dialer.HandshakeTimeout, or give DialContext a deadline"},
+		rule{on: onDial, what: "connecting to a WebSocket server", honours: Yes, fix: fixGorillaDial},
+		rule{over: "crypto/tls", protocol: TLS, honours: Yes, conn: exclusive, fix: fixGorillaDial},
 		rule{
 			in: gorilla.funcs("(*Dialer).DialContext"), on: onSocket, what: whatWSHandshake, conn: exclusive,
-			fix: "set Dialer.HandshakeTimeout, or give DialContext a deadline: after the connect it ignores a cancel",
+			fix: fixGorillaDial + ": while it awaits the upgrade, it ignores a cancel",
 		},
 		wsDeadlineRead, wsDeadlineWrite,
 	),

@@ -20,7 +20,7 @@ type hangCase struct {
 
 func allCases() []hangCase {
 	return slices.Concat(httpCases, grpcCases, postgresCases, mysqlCases, redisCases, mongoCases, kafkaCases,
-		amqpCases, natsCases, sshCases, standardCases, websocketCases, syncCases, undescribedCases)
+		amqpCases, natsCases, sshCases, standardCases, websocketCases, syncCases, tlsCases, olderCases, undescribedCases)
 }
 
 // A label is the part of a case's truth that follows from how it was built, and is not measured.
@@ -56,8 +56,8 @@ func (l label) ctxVaries() label {
 	return l
 }
 
-func (l label) behind(rootKind string) label {
-	l.RootKind = rootKind
+func (l label) behindRead() label {
+	l.RootKind = "net-read"
 	return l
 }
 

@@ -14,7 +14,7 @@ var amqpCases = []hangCase{
 	{"amqp-declare", server.RabbitMQ, amqpDeclare, stuck("net-read", "amqp").shared(), "QueueDeclare on a frozen broker."},
 	{"amqp-publish", server.RabbitMQ, amqpPublish, stuck("net-write", "amqp").shared(), "PublishWithContext, with a deadline, to a broker that does not read."},
 	{"amqp-confirm", server.RabbitMQ, amqpConfirm, stuck("net-read", "amqp").shared(), "WaitContext for a confirmation from a frozen broker."},
-	{"amqp-consume-idle", server.RabbitMQ, amqpConsume, waiting("chan-receive", ""), "A consumer with no deliveries."},
+	{"amqp-consume-idle", server.RabbitMQ, amqpConsume, waiting("chan-receive", "").ctxVaries(), "A consumer with no deliveries."},
 }
 
 func openChannel(s *scene, heartbeat time.Duration) (*amqp.Connection, *amqp.Channel) {

@@ -6,7 +6,6 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
@@ -23,6 +22,8 @@ var grpcCases = []hangCase{
 	{"grpc-stream-limit", server.GRPCOneStream, grpcStreamLimit, stuck("pool-wait", "grpc").shared(), "The one stream allowed was left open."},
 	{"grpc-blocking-dial", server.None, grpcBlockingDial, stuck("net-dial", "grpc").shared(), "DialContext with WithBlock to a port that refuses connections."},
 	{"grpc-graceful-stop", server.None, grpcGracefulStop, stuck("cond", "grpc").shared(), "GracefulStop while a stream is open."},
+	{"grpc-server-send", server.None, grpcServerSend, stuck("net-write", "grpc").shared(), "A handler sends to a client that does not read."},
+	{"grpc-server-recv-idle", server.None, grpcServerRecv, waiting("net-read", "grpc").shared(), "A handler awaits a client's next message."},
 	{"grpc-watch-idle", server.GRPC, grpcWatch, waiting("net-read", "grpc").shared(), "A server stream with no news."},
 }
 
@@ -83,14 +84,45 @@ func grpcBlockingDial(ctx context.Context, s *scene) error {
 	return errOf(grpc.DialContext(s.bound(ctx), s.addr, grpc.WithBlock(), grpc.WithTransportCredentials(insecure.NewCredentials())))
 }
 
-func grpcGracefulStop(_ context.Context, s *scene) error {
-	listener, own := must(net.Listen("tcp", "127.0.0.1:0")), grpc.NewServer()
-	grpc_health_v1.RegisterHealthServer(own, health.NewServer())
+// serveOwnStream starts a server in the subject itself, and opens one stream to it.
+func serveOwnStream(s *scene, handle func(grpc.ServerStream) error) *grpc.Server {
+	listener, opened := must(net.Listen("tcp", "127.0.0.1:0")), make(chan struct{})
+	own := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
+		close(opened)
+		return handle(stream)
+	}))
 	go func() { _ = own.Serve(listener) }()
 	s.addr = listener.Addr().String()
-	must(must(grpc_health_v1.NewHealthClient(dialGRPC(s)).Watch(context.Background(), nil)).Recv())
+	must(dialGRPC(s).NewStream(context.Background(), &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, unansweredMethod))
+	<-opened
+	return own
+}
+
+func grpcGracefulStop(_ context.Context, s *scene) error {
+	own := serveOwnStream(s, func(stream grpc.ServerStream) error { return stream.RecvMsg(new(emptypb.Empty)) })
 	s.afterLimit(func() error { own.Stop(); return nil })
 	s.mark()
 	own.GracefulStop()
+	return nil
+}
+
+func grpcServerSend(_ context.Context, s *scene) error {
+	serveOwnStream(s, func(stream grpc.ServerStream) (err error) {
+		s.mark()
+		for err == nil {
+			err = stream.SendMsg(wrapperspb.Bytes(chunk))
+		}
+		return err
+	})
+	<-never
+	return nil
+}
+
+func grpcServerRecv(_ context.Context, s *scene) error {
+	serveOwnStream(s, func(stream grpc.ServerStream) error {
+		s.mark()
+		return stream.RecvMsg(new(emptypb.Empty))
+	})
+	<-never
 	return nil
 }

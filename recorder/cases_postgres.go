@@ -19,6 +19,7 @@ var postgresCases = []hangCase{
 	{"pgx-dial", server.Unaccepting, pgxConnect, stuck("net-dial", "postgres"), "Connect against a full accept queue."},
 	{"pgx-handshake", server.Silent, pgxConnect, stuck("net-read", "postgres"), "Connect to a server that sends nothing."},
 	{"pgx-query", server.Postgres, pgxQuery, stuck("net-read", "postgres"), "Exec on a frozen server."},
+	{"pgx-rows", server.Postgres, pgxRows, stuck("net-read", "postgres"), "The server freezes in the middle of a large result."},
 	{"pgx-write", server.Postgres, pgxWrite, stuck("net-write", "postgres"), "A large argument that is not read."},
 	{"pgx-copy", server.Postgres, pgxCopy, stuck("net-read", "postgres"), "A COPY that is not answered."},
 	{"pgx-copy-write", server.Postgres, pgxCopyWrite, stuck("net-write", "postgres"), "A large COPY that is not read."},
@@ -26,14 +27,14 @@ var postgresCases = []hangCase{
 	{"pgx-listen-idle", server.Postgres, pgxListen, waiting("net-read", "postgres"), "WaitForNotification, beside an idle pool."},
 	{"pgxpool-connect", server.Silent, pgxpoolConnect, stuck("net-read", "postgres"), "Acquire waits for a new connection to a server that sends nothing."},
 	{"pgxpool-leak", server.Postgres, pgxpoolLeak, stuck("pool-wait", "postgres"), "The one connection was never released."},
-	{"pgxpool-held", server.Postgres, pgxpoolHeld, stuck("pool-wait", "postgres").behind("net-read"), "The one connection is in a long query."},
+	{"pgxpool-held", server.Postgres, pgxpoolHeld, stuck("pool-wait", "postgres").behindRead(), "The one connection is in a long query."},
 	{"pgxpool-close", server.Postgres, pgxpoolClose, stuck("pool-wait", "postgres"), "Close waits for a connection that was never released."},
 	{"pq-handshake", server.Silent, pqHandshake, stuck("net-read", "postgres"), "PingContext, with a deadline, of a server that sends nothing."},
 	{"pq-frozen", server.Postgres, pqFrozen, stuck("net-read", "postgres").ctxVaries(), "ExecContext, with a deadline, on a frozen server."},
 	{"pq-slow-query", server.Postgres, pqSlowQuery, stuck("net-read", "postgres").ctxVaries(), "ExecContext of a long query on a live server."},
 	{"pq-write", server.Postgres, pqWrite, stuck("net-write", "postgres"), "A large statement, with a deadline, that is not read."},
 	{"pq-listen-connect", server.None, pqListenConnect, stuck("net-dial", "postgres"), "Listen on a port that refuses connections."},
-	{"pq-listen-idle", server.Postgres, pqListen, waiting("chan-receive", ""), "A Listener with no news, beside an idle pool."},
+	{"pq-listen-idle", server.Postgres, pqListen, waiting("chan-receive", "").ctxVaries(), "A Listener with no news, beside an idle pool."},
 }
 
 const longQuery = "select pg_sleep(600)"
@@ -62,6 +63,15 @@ func pgxQuery(ctx context.Context, s *scene) error {
 	conn := must(pgx.Connect(ctx, postgresURL(s)+connectTimeout(decoy)+"&statement_timeout=1000"))
 	s.stall()
 	return errOf(conn.Exec(s.bound(ctx), "select 1"))
+}
+
+func pgxRows(ctx context.Context, s *scene) error {
+	rows := must(must(pgx.Connect(ctx, postgresURL(s))).Query(s.bound(ctx), "select generate_series(1, 100000000)"))
+	s.stall()
+	for rows.Next() {
+		must(rows.Values())
+	}
+	return rows.Err()
 }
 
 func pgxWrite(ctx context.Context, s *scene) error {

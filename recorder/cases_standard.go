@@ -14,7 +14,7 @@ var standardCases = []hangCase{
 	{"smtp-data", server.SMTP, smtpData, stuck("net-write", ""), "A large message that is not read. No frame of net/smtp is on the stack."},
 	{"rpc-call", server.RPC, rpcCall, stuck("net-read", "rpc").shared(), "Call on a frozen server."},
 	{"rpc-write", server.RPC, rpcWrite, stuck("net-write", "rpc").shared(), "A large argument that is not read."},
-	{"rpc-idle", server.RPC, rpcIdle, waiting("chan-receive", ""), "A client after one call."},
+	{"rpc-idle", server.RPC, rpcIdle, waiting("chan-receive", "").ctxVaries(), "A client after one call."},
 }
 
 func smtpGreeting(_ context.Context, s *scene) error {

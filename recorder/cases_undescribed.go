@@ -9,6 +9,7 @@ import (
 	"github.com/gocql/gocql"
 	"github.com/jlaffaye/ftp"
 	"github.com/jmoiron/sqlx"
+	"github.com/redis/rueidis"
 	etcd "go.etcd.io/etcd/client/v3"
 	"gorm.io/driver/postgres"
 	"gorm.io/gorm"
@@ -23,6 +24,7 @@ var undescribedCases = []hangCase{
 	{"other-ftp", server.Silent, ftpGreeting, waiting("net-read", "").ctxVaries(), "An FTP dial to a server that sends nothing."},
 	{"other-ldap", server.Silent, ldapBind, waiting("net-read", "").shared().ctxVaries(), "An LDAP bind, whose answer another goroutine would read."},
 	{"other-cassandra", server.Silent, cassandraSession, waiting("net-read", "").shared().ctxVaries(), "gocql's CreateSession against a server that sends nothing."},
+	{"other-rueidis", server.Redis, rueidisGet, waiting("net-read", "").shared().ctxVaries(), "A pipelined rueidis GET from a frozen server."},
 	{"other-etcd", server.GRPC, etcdGet, stuck("net-read", "grpc").shared(), "An etcd Get that is not answered."},
 	{"other-gorm", server.Postgres, gormQuery, stuck("net-read", "postgres"), "GORM over pgx on a frozen server."},
 	{"other-sqlx", server.MariaDB, sqlxGet, stuck("net-read", "mysql"), "sqlx over the MySQL driver on a frozen server."},
@@ -51,6 +53,12 @@ func cassandraSession(_ context.Context, s *scene) error {
 	cluster.Timeout, cluster.ConnectTimeout = time.Hour, time.Hour
 	s.mark()
 	return errOf(cluster.CreateSession())
+}
+
+func rueidisGet(ctx context.Context, s *scene) error {
+	client := must(rueidis.NewClient(rueidis.ClientOption{InitAddress: []string{s.addr}, AlwaysPipelining: true, ForceSingleClient: true}))
+	s.stall()
+	return client.Do(ctx, client.B().Get().Key("price").Build()).Error()
 }
 
 func etcdGet(ctx context.Context, s *scene) error {

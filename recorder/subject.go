@@ -80,8 +80,8 @@ func observe(c hangCase, s *scene) outcome {
 	seen := outcome{Site: s.site, Traceback: dump(2), Profile: dump(0), HasFix: s.hasFix.Load()}
 	cancel()
 	select {
-	case <-returned:
-		seen.CtxFrees = true
+	case err := <-returned:
+		seen.CtxFrees, seen.Err = true, fmt.Sprint(err)
 	case <-time.After(cancelTime):
 	}
 	return seen
