@@ -1,0 +1,22 @@
+module github.com/stuckdump/stuckdump/contrib/gocron
+
+go 1.26.0
+
+require (
+	github.com/go-co-op/gocron/v2 v2.23.2
+	github.com/google/uuid v1.6.0
+	github.com/stuckdump/stuckdump v0.0.0
+	go.uber.org/goleak v1.3.0
+)
+
+require (
+	github.com/google/pprof v0.0.0-20261118010117-084b33a85f63 // indirect
+	github.com/jonboulle/clockwork v0.5.0 // indirect
+	github.com/maruel/panicparse/v2 v2.5.0 // indirect
+	github.com/robfig/cron/v3 v3.0.1 // indirect
+	go.uber.org/multierr v1.10.0 // indirect
+	go.uber.org/zap v1.28.0 // indirect
+	golang.org/x/sys v0.50.0 // indirect
+)
+
+replace github.com/stuckdump/stuckdump => ../..
