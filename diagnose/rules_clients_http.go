@@ -66,6 +66,7 @@ var fasthttpRules = libraryRows(
 	},
 	rule{
 		in: fasthttp.funcs("(*PipelineClient).Do*"), on: onChannel, kind: NetRead, what: "waiting for a pipelined HTTP response", conn: shared,
-		fix: "use DoTimeout or DoDeadline, and set the PipelineClient's ReadTimeout; fasthttp takes no context",
+		helpers: []helper{{in: fasthttp.funcs("(*pipelineConnClient).reader"), link: sameReceiver}},
+		fix:     "use DoTimeout or DoDeadline, and set the PipelineClient's ReadTimeout; fasthttp takes no context",
 	},
 )

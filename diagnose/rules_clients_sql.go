@@ -24,8 +24,8 @@ var pgxRules = libraryRows(
 	rule{over: "crypto/tls", protocol: TLS, what: whatTLS, fix: fixPgxConnect},
 	rule{in: pgconn.funcs("ConnectConfig"), on: onSocket, what: whatPostgresStartup, fix: fixPgxConnect},
 	rule{
-		in: pgconn.funcs("(*PgConn).WaitForNotification", "(*PgConn).ReceiveMessage"), on: onRead,
-		what: "waiting for a PostgreSQL notification or replication message", span: endless,
+		in: pgconn.funcs("(*PgConn).WaitForNotification", "(*PgConn).ReceiveMessage"), on: onRead | onCond,
+		kind: NetRead, what: "waiting for a PostgreSQL notification or replication message", span: endless,
 		fix: "if it should not be silent this long, wait under a context with a deadline, and Ping between waits",
 	},
 	rule{in: pgconn.funcs("(*ResultReader).NextRow"), on: onRead, what: whatPostgresRows, midAnswer: true, fix: fixPgxQuery},
@@ -38,6 +38,10 @@ var pgxRules = libraryRows(
 		in: pgconn.funcs("(*PgConn).CopyFrom", "(*PgConn).peekMessage"), on: onLock | onChannel | onCond, kind: NetRead, what: whatPostgresAnswer, fix: fixPgxQuery,
 		helpers: []helper{
 			{in: pgconn.funcs("(*PgConn).CopyFrom"), on: onWrite, link: started, phase: &rule{kind: NetWrite, what: "sending COPY data to PostgreSQL"}},
+			{in: pgconn.funcs("(*PgConn).CopyFrom"), on: onChannel, link: started, phase: &rule{
+				kind: Select, what: "a COPY waits for the program to supply rows", span: endless, honours: NotKnown,
+				fix: "have the CopyFromSource or reader give up when the context ends: CopyFrom does not return before it does",
+			}},
 			{in: pgconn.funcs("*"), on: onRead, link: started},
 			{in: frames{"github.com/jackc/pgx/pgconn/internal/bgreader.(*BGReader).bgRead"}, link: sameReceiver},
 		},

@@ -38,12 +38,12 @@ var sshRules = libraryRows(
 		kind: NetRead, what: "waiting for the SSH server's answer", helpers: sshReader, fix: fixSSHCall,
 	},
 	rule{
-		in: ssh.funcs("(*Session).Run"), on: onChannel,
+		in: ssh.funcs("(*Session).Output", "(*Session).CombinedOutput"), on: onChannel,
 		kind: NetRead, what: "waiting for a remote command to end", span: endsUnlessPoll, helpers: sshReader, fix: fixSSHCall,
 	},
 	rule{
 		in: ssh.funcs("(*Session).Wait", "(*mux).Wait", "(*channel).ReadExtended"), on: onChannel | onCond,
-		kind: NetRead, what: "waiting on an open SSH connection", span: endless, helpers: sshReader, fix: fixSSHCall,
+		kind: NetRead, what: "waiting on an open SSH connection or session", span: endless, helpers: sshReader, fix: fixSSHCall,
 	},
 	rule{in: ssh.funcs("(*tcpListener).Accept", "(*unixListener).Accept", "DiscardRequests"), on: onChannel, span: plumbing},
 )

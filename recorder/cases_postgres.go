@@ -23,6 +23,7 @@ var postgresCases = []hangCase{
 	{"pgx-write", server.Postgres, pgxWrite, stuck("net-write", "postgres"), "A large argument that is not read."},
 	{"pgx-copy", server.Postgres, pgxCopy, stuck("net-read", "postgres"), "A COPY that is not answered."},
 	{"pgx-copy-write", server.Postgres, pgxCopyWrite, stuck("net-write", "postgres"), "A large COPY that is not read."},
+	{"pgx-copy-source", server.Postgres, pgxCopySource, waiting("select", "postgres").ctxVaries(), "A COPY whose source has no more rows yet, which is no fault of the server's."},
 	{"pgx-sql-query", server.Postgres, pgxSQLQuery, stuck("net-read", "postgres"), "ExecContext through database/sql on a frozen server."},
 	{"pgx-listen-idle", server.Postgres, pgxListen, waiting("net-read", "postgres"), "WaitForNotification, beside an idle pool."},
 	{"pgxpool-connect", server.Silent, pgxpoolConnect, stuck("net-read", "postgres"), "Acquire waits for a new connection to a server that sends nothing."},
@@ -95,6 +96,14 @@ func pgxCopyWrite(ctx context.Context, s *scene) error {
 	conn := must(pgx.Connect(ctx, postgresURL(s)))
 	s.stall()
 	return errOf(conn.PgConn().CopyFrom(s.bound(ctx), bytes.NewReader(bulk()), "copy totals from stdin"))
+}
+
+func pgxCopySource(ctx context.Context, s *scene) error {
+	conn := must(pgx.Connect(ctx, postgresURL(s)))
+	must(conn.Exec(ctx, "create temporary table totals (n int)"))
+	source := pgx.CopyFromFunc(func() ([]any, error) { return []any{<-never}, nil })
+	s.mark()
+	return errOf(conn.CopyFrom(ctx, pgx.Identifier{"totals"}, []string{"n"}, source))
 }
 
 func pgxSQLQuery(ctx context.Context, s *scene) error {

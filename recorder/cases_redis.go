@@ -61,6 +61,8 @@ func goredisGet(ctx context.Context, s *scene) error {
 
 func goredisPipeline(ctx context.Context, s *scene) error {
 	pipeline := openRedis(ctx, s, &redis.Options{ReadTimeout: noTimeout, ContextTimeoutEnabled: true}).Pipeline()
+	pipeline.Ping(ctx)
+	must(pipeline.Exec(ctx))
 	pipeline.Get(ctx, "price")
 	s.stall()
 	return errOf(pipeline.Exec(s.bound(ctx)))
