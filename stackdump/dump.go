@@ -27,6 +27,9 @@ type Dump struct {
 	MainModule string
 	// Losses has a sentence for each way in which the input was cut or damaged.
 	Losses []string
+	// Notes has a sentence for what else the input held and was left out, such as the
+	// traceback of a recovered panic. The dump is no less complete for it.
+	Notes []string
 	// HeldBack says why a live process gave only a profile, and is empty otherwise.
 	HeldBack string
 	// Pause is how long taking this dump stopped the process, measured or estimated.
@@ -60,6 +63,7 @@ type Goroutine struct {
 	ID, Parent uint64
 	Count      int
 	// State is the runtime's wait reason or status, such as "IO wait". It is empty in a profile.
+	// The marks "(scan)", "(durable)" and "(leaked)" are left off; "(nil chan)" and "(no cases)" stay.
 	State string
 	// Wait is a lower bound on how long the goroutine has been blocked.
 	Wait time.Duration

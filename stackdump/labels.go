@@ -6,14 +6,14 @@ import (
 	"strings"
 )
 
-// parseLabels reads the label set that text starts with, and returns what follows it.
-// It takes all three spellings: {"k":"v"} in debug=1, {"k": "v"} in Go 1.26 and {k: v} in Go 1.27.
-func parseLabels(text string) (labels map[string]string, rest string, ok bool) {
-	rest, ok = strings.CutPrefix(text, "{")
-	labels = map[string]string{}
+// parseLabels reads a label set in any of its three spellings:
+// {"k":"v"} in debug=1, {"k": "v"} in a Go 1.26 traceback and {k: v} in Go 1.27.
+func parseLabels(text string) (map[string]string, bool) {
+	rest, ok := strings.CutPrefix(text, "{")
+	labels := map[string]string{}
 	for ok {
-		if after, closed := strings.CutPrefix(rest, "}"); closed {
-			return labels, after, true
+		if rest == "}" {
+			return labels, true
 		}
 		var key, value string
 		if key, rest, ok = cutLabelString(rest); !ok {
@@ -24,14 +24,16 @@ func parseLabels(text string) (labels map[string]string, rest string, ok bool) {
 		}
 		value, rest, ok = cutLabelString(strings.TrimPrefix(rest, " "))
 		labels[key] = value
-		rest = strings.TrimPrefix(rest, ", ")
+		if ok && rest != "}" {
+			rest, ok = strings.CutPrefix(rest, ", ")
+		}
 	}
-	return nil, "", false
+	return nil, false
 }
 
 func cutLabelString(text string) (value, rest string, ok bool) {
 	if !strings.HasPrefix(text, `"`) {
-		end := strings.IndexAny(text, ":,}")
+		end := strings.IndexAny(text, `:,}&"`)
 		if end < 0 {
 			return "", "", false
 		}

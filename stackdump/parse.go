@@ -1,22 +1,28 @@
 package stackdump
 
 import (
-	"bytes"
+	"bufio"
+	"compress/flate"
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"strconv"
-	"strings"
-	"time"
 
-	"github.com/google/pprof/profile"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
-// ErrNoDump is matched by the error for input that holds no goroutine dump.
-var ErrNoDump = errors.New("not a goroutine dump")
+var (
+	// ErrNoDump is matched by the error for input that holds no goroutine dump.
+	// The error's text says what the input is instead.
+	ErrNoDump = errors.New("not a goroutine dump")
+	// ErrTooLarge is matched by the error for input that is past one of the parser's limits.
+	ErrTooLarge = errors.New("too large to read")
+)
 
-// Parse reads a dump in any form. Of several, it returns the last sample of the first process.
+// Parse reads a goroutine dump: a traceback, debug=1 text or a proto profile, gzipped or not,
+// alone or anywhere in a log. Of several dumps, it returns the last sample of the first process.
+// A cut or damaged dump is no error: it has what could be read, and its Losses say what could not.
 func Parse(r io.Reader) (*Dump, error) {
 	processes, err := ParseAll(r)
 	if err != nil {
@@ -26,90 +32,74 @@ func Parse(r io.Reader) (*Dump, error) {
 	return samples[len(samples)-1], nil
 }
 
-var (
-	headerLine = regexp.MustCompile(`^goroutine (\d+) [^\[]*\[([^,\]]*?)(?:, (\d+) minutes)?(?:, [^\]{]*?)?(?: labels:(\{.*\}))?\](?: (\{.*\}))?:$`)
-	fileLine   = regexp.MustCompile(`^\t(.*):(\d+)`)
+// ParseAll is like Parse, but returns every dump in the input. Dumps whose lines a log marks
+// in the same way are samples of one process. There is at least one process, and each has a sample.
+func ParseAll(r io.Reader) ([]Process, error) {
+	return parseWithin(r, defaultLimits)
+}
+
+const (
+	sniffSize = 4 << 10 // enough to tell what kind of input it is
+	readSize  = 64 << 10
 )
 
-// ParseAll reads every process and sample in the input.
-func ParseAll(r io.Reader) ([]Process, error) {
-	data, err := io.ReadAll(r)
+func parseWithin(r io.Reader, limit limits) ([]Process, error) {
+	decoded, err := decodeWithin(r, limit)
 	if err != nil {
 		return nil, err
 	}
-	d := &Dump{Format: Traceback}
-	if bytes.HasPrefix(data, []byte{0x1f, 0x8b}) {
-		p, err := profile.ParseData(data)
+	input := bufio.NewReaderSize(decoded, sniffSize)
+	if head, _ := input.Peek(sniffSize); !looksLikeProto(head) {
+		return readText(input, limit)
+	}
+	dump, err := readProfile(input, limit)
+	if err != nil {
+		return nil, err
+	}
+	return []Process{{Samples: []*Dump{dump}}}, nil
+}
+
+// Decode is the first step of Parse, for callers that look at the same input themselves.
+// It unzips within the parser's limits, and makes UTF-8 of text that has a byte order mark.
+// All other bytes pass unchanged, so Parse accepts the result.
+func Decode(r io.Reader) (io.Reader, error) {
+	return decodeWithin(r, defaultLimits)
+}
+
+func decodeWithin(r io.Reader, limit limits) (io.Reader, error) {
+	const gzipMagic = "\x1f\x8b"
+	source := &meter{r: r, limit: limit}
+	input := bufio.NewReaderSize(source, readSize)
+	for layers := 0; ; layers++ {
+		// Peek's error is not lost: a meter repeats it to whoever reads on.
+		if magic, _ := input.Peek(len(gzipMagic)); string(magic) != gzipMagic {
+			return transform.NewReader(input, unicode.BOMOverride(transform.Nop)), nil
+		}
+		if layers == limit.gzipLayers {
+			return nil, tooLarge("it is gzipped more than %d times over", limit.gzipLayers)
+		}
+		unzipped, err := gzip.NewReader(input)
 		if err != nil {
-			return nil, fmt.Errorf("%w: %w", ErrNoDump, err)
+			return nil, readError(err)
 		}
-		d.Format, d.Time = Profile, time.Unix(0, p.TimeNanos)
-		for _, s := range p.Sample {
-			g := Goroutine{Count: int(s.Value[0]), Stack: &Stack{}, Labels: map[string]string{}}
-			for k, v := range s.Label {
-				g.Labels[k] = v[0]
-			}
-			for _, loc := range s.Location {
-				for _, l := range loc.Line {
-					g.Stack.Frames = append(g.Stack.Frames, NewFrame(l.Function.Name, l.Function.Filename, int(l.Line)))
-				}
-			}
-			g.Stack.Elided = len(g.Stack.Frames) >= profileDepth
-			d.Goroutines = append(d.Goroutines, g)
-		}
-		data = nil
+		input = bufio.NewReaderSize(&meter{r: unzipped, limit: limit, zipped: source}, readSize)
 	}
-	g, call := &Goroutine{Stack: &Stack{}}, ""
-	start := func(next Goroutine) {
-		next.Stack = &Stack{}
-		d.Goroutines = append(d.Goroutines, next)
-		g = &d.Goroutines[len(d.Goroutines)-1]
+}
+
+// endedEarly reports whether err means that the input is cut or corrupt from here on,
+// so that what came before is still worth reading.
+func endedEarly(err error) bool {
+	var corrupt flate.CorruptInputError
+	return errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, gzip.ErrChecksum) ||
+		errors.Is(err, gzip.ErrHeader) || errors.As(err, &corrupt)
+}
+
+func readError(err error) error {
+	switch {
+	case errors.Is(err, ErrTooLarge):
+		return err
+	case endedEarly(err):
+		return fmt.Errorf("%w: it is cut or corrupt before any goroutine can be read (%w); copy or download it again, as binary", ErrNoDump, err)
 	}
-	for line := range strings.SplitSeq(string(data), "\n") {
-		if strings.HasPrefix(line, "goroutine profile:") {
-			d.Format = ProfileText
-		} else if count, _, ok := strings.Cut(line, " @ 0x"); ok && d.Format == ProfileText {
-			n, _ := strconv.Atoi(count)
-			start(Goroutine{Count: n})
-		} else if labels, ok := strings.CutPrefix(line, "# labels: "); ok {
-			g.Labels, _, _ = parseLabels(labels)
-		} else if f := strings.Fields(line); len(f) == 4 && f[0] == "#" {
-			if m := fileLine.FindStringSubmatch("\t" + f[3]); m != nil {
-				n, _ := strconv.Atoi(m[2])
-				symbol, _, _ := strings.Cut(f[2], "+0x")
-				g.Stack.Frames = append(g.Stack.Frames, NewFrame(symbol, m[1], n))
-			}
-		} else if m := headerLine.FindStringSubmatch(line); m != nil {
-			id, _ := strconv.ParseUint(m[1], 10, 64)
-			minutes, _ := strconv.Atoi(m[3])
-			labels, _, _ := parseLabels(m[4] + m[5])
-			start(Goroutine{ID: id, Count: 1, State: m[2], Wait: time.Duration(minutes) * time.Minute, Labels: labels})
-		} else if strings.HasSuffix(line, "elided...") {
-			g.Stack.Elided = true
-		} else if m := fileLine.FindStringSubmatch(line); m == nil {
-			call = line
-		} else if n, _ := strconv.Atoi(m[2]); strings.HasPrefix(call, "created by ") {
-			symbol, parent, _ := strings.Cut(call[len("created by "):], " in goroutine ")
-			g.Parent, _ = strconv.ParseUint(parent, 10, 64)
-			g.Stack.CreatedBy = NewFrame(symbol, m[1], n)
-		} else if open := strings.LastIndexByte(call, '('); open > 0 {
-			word := strings.TrimLeft(call[open+1:], "{")
-			arg, _ := strconv.ParseUint(word[:max(0, strings.IndexAny(word, ",})"))], 0, 64)
-			g.Args = append(g.Args, arg)
-			g.Stack.Frames = append(g.Stack.Frames, NewFrame(call[:open], m[1], n))
-		}
-	}
-	if len(d.Goroutines) == 0 {
-		return nil, ErrNoDump
-	}
-	shared := map[string]*Stack{}
-	for i := range d.Goroutines {
-		g := &d.Goroutines[i]
-		key := fmt.Sprint(*g.Stack)
-		if shared[key] == nil {
-			shared[key] = g.Stack
-		}
-		g.Stack = shared[key]
-	}
-	return []Process{{Samples: []*Dump{d}}}, nil
+	return fmt.Errorf("reading the dump: %w", err)
 }

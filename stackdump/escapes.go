@@ -1,0 +1,109 @@
+package stackdump
+
+import (
+	"bytes"
+	"html"
+	"regexp"
+	"strconv"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// closingQuote returns the index of the quote that ends the string whose text starts at index i,
+// or the length of the line if none does.
+func closingQuote(line []byte, i int) int {
+	csv := false // which doubles a quote to escape it, and gives a backslash no meaning
+	for start := i; ; i++ {
+		n := bytes.IndexByte(line[i:], '"')
+		if n < 0 {
+			return len(line)
+		}
+		i += n
+		backslashes := 0
+		for i-backslashes > start && line[i-backslashes-1] == '\\' {
+			backslashes++
+		}
+		if backslashes%2 == 1 && !csv {
+			continue
+		}
+		if !hasAt(line, i, `""`) {
+			return i
+		}
+		i, csv = i+1, true
+	}
+}
+
+var simpleEscapes = [256]byte{'n': '\n', 't': '\t', 'r': '\r', '"': '"', '\'': '\'', '\\': '\\', '/': '/'}
+
+// appendUnescaped undoes the escapes of JSON, Go and Python strings. Unlike their decoders it keeps
+// what it does not understand, since the string may be cut anywhere and may be none of the three.
+func appendUnescaped(dst, text []byte) []byte {
+	for {
+		i := bytes.IndexByte(text, '\\')
+		if i < 0 || i == len(text)-1 {
+			return append(dst, text...)
+		}
+		dst, text = append(dst, text[:i]...), text[i:]
+		if c := simpleEscapes[text[1]]; c != 0 {
+			dst, text = append(dst, c), text[2:]
+		} else if b, ok := hexEscape(text, `\x`, 2); ok {
+			dst, text = append(dst, byte(b)), text[len(`\x00`):]
+		} else if r, ok := hexEscape(text, `\u`, 4); ok {
+			text = text[len(`\u0000`):]
+			if low, ok := hexEscape(text, `\u`, 4); ok && utf16.IsSurrogate(r) {
+				r, text = utf16.DecodeRune(r, low), text[len(`\u0000`):]
+			}
+			dst = utf8.AppendRune(dst, r)
+		} else {
+			dst, text = append(dst, '\\'), text[1:]
+		}
+	}
+}
+
+func hexEscape(text []byte, marker string, width int) (rune, bool) {
+	if !hasAt(text, 0, marker) || len(text) < len(marker)+width {
+		return 0, false
+	}
+	n, err := strconv.ParseUint(string(text[len(marker):len(marker)+width]), 16, 16)
+	return rune(n), err == nil
+}
+
+// appendUnquoted undoes the quoting of a string field. A CSV field has doubled quotes and no other escapes.
+func appendUnquoted(dst, text []byte) []byte {
+	if i := bytes.Index(text, []byte(`""`)); i == 0 || i > 0 && text[i-1] != '\\' {
+		return append(dst, bytes.ReplaceAll(text, []byte(`""`), []byte(`"`))...)
+	}
+	return appendUnescaped(dst, text)
+}
+
+// withoutColours removes a terminal's escape sequences from a line, also as syslog and pagers spell them.
+func withoutColours(dst, line []byte) (plain []byte, changed bool) {
+	for _, intro := range []string{"\x1b[", "#033[", "^[["} {
+		for {
+			before, after, found := bytes.Cut(line, []byte(intro))
+			if !found {
+				break
+			}
+			dst, changed = append(dst, before...), true
+			line = after[min(len(after), colourParameters.skip(after, 0)+1):]
+		}
+		if changed {
+			return append(dst, line...), true
+		}
+	}
+	return line, false
+}
+
+var (
+	colourParameters = newCharset(digitChars + ";:?")
+	entity           = regexp.MustCompile(`&(#\d+|#x[\da-fA-F]+|lt|gt|quot|nbsp);`)
+)
+
+// withoutEntities undoes the escapes of a line that was saved from a web page or an XML test report.
+func withoutEntities(line []byte) (plain []byte, changed bool) {
+	first := bytes.IndexByte(line, '&')
+	if first < 0 || !entity.Match(firstBytes(line[first:], len("&#x10ffff;"))) {
+		return line, false
+	}
+	return []byte(html.UnescapeString(string(line))), true
+}

@@ -1,0 +1,62 @@
+package stackdump
+
+// margins is what a log puts before and after the lines of one source. Once one row has shown them,
+// they find the following rows without a search, and those that a search could not be sure of.
+type margins struct {
+	before, after pattern
+	// quoted is set if what they enclose is a string with escapes, rather than a row.
+	quoted bool
+
+	outer  source // of the text that holds these lines
+	source source
+	stream *stream // nil until the router has settled on one
+}
+
+// bare reports whether there are no margins at all.
+func (m *margins) bare() bool { return len(m.before) == 0 && len(m.after) == 0 }
+
+// A pattern matches a margin whatever its times and counters are.
+type pattern []piece
+
+// A piece is some fixed text, and then perhaps a number.
+type piece struct {
+	text   string
+	number bool
+}
+
+func newPattern(margin []byte) (p pattern) {
+	from := 0
+	for w := range marginWords(margin) {
+		if w.number {
+			p = append(p, piece{string(margin[from:w.start]), true})
+			from = w.end
+		}
+	}
+	if from < len(margin) {
+		p = append(p, piece{text: string(margin[from:])})
+	}
+	return p
+}
+
+// match returns the end of the margin that starts at index i of the line, or -1.
+func (p pattern) match(line []byte, i int) int {
+	for _, piece := range p {
+		if !hasAt(line, i, piece.text) {
+			return -1
+		}
+		if i += len(piece.text); piece.number {
+			if !digits.at(line, i) {
+				return -1
+			}
+			i = numberChars.skip(line, i)
+		}
+	}
+	// "web-1" is not the margin of "web-10", though "+" is that of "+goroutine".
+	if len(p) > 0 && nameStarts.at(line, i-1) && wordChars.at(line, i) {
+		return -1
+	}
+	return i
+}
+
+// ends reports whether the line from index i on is the margin that follows a row.
+func (m *margins) ends(line []byte, i int) bool { return m.after.match(line, i) == len(line) }

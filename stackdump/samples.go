@@ -1,0 +1,154 @@
+package stackdump
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// maxLeaders is how many goroutines the runtime prints ahead of their turn: the thread's own
+// stack, as goroutine 0, and the goroutine that asked for the dump. Goroutine 1 comes next.
+const maxLeaders = 2
+
+// samples divides the goroutines that were built into dumps. Logs also hold tracebacks of a single
+// goroutine, from recovered panics and debug.Stack: those are returned apart, as lone.
+func (b *tracebackBuilder) samples() (dumps, lone []*Dump) {
+	b.end()
+	var (
+		all     = b.goroutines
+		indexOf = make(map[uint64]int32, len(all))
+		start   = 0 // of the dump being gathered
+		opening = 0 // of the last traceback that came after other text
+	)
+	cutAt := func(end int) {
+		if end > start {
+			dumps = append(dumps, b.sample(start, end))
+		}
+		start = end
+	}
+	for i := range all {
+		id := all[i].ID
+		if b.opensTraceback(i) {
+			opening = i
+			if id != 0 && (i+1 == len(all) || b.opensTraceback(i+1)) {
+				lone = append(lone, &Dump{Format: Traceback, Goroutines: []Goroutine{all[i]}, Losses: b.losses(i, i+1)})
+				b.marks[i] = dropped
+				continue
+			}
+		}
+		earlier, repeated := indexOf[id]
+		repeated = repeated && int(earlier) >= start && id != 0
+		switch {
+		case repeated && b.marks[i]&ofThread != 0:
+			// The dump could not show this goroutine's stack, and its own thread now has.
+			b.marks[earlier] = dropped
+		case (repeated || id == 1) && opening > start && i-opening <= maxLeaders && (!repeated || int(earlier) < opening):
+			cutAt(opening)
+		case repeated:
+			cutAt(max(b.firstLeader(i), int(earlier)+1))
+		}
+		indexOf[id] = int32(i)
+	}
+	cutAt(len(all))
+	return slices.DeleteFunc(dumps, func(d *Dump) bool { return len(d.Goroutines) == 0 }), lone
+}
+
+// leads reports whether goroutine i is one that the runtime prints first.
+func (b *tracebackBuilder) leads(i int) bool {
+	g := &b.goroutines[i]
+	return (g.ID == 0 || g.State == "running") && b.marks[i]&(unavailable|ofThread|dropped) == 0
+}
+
+func (b *tracebackBuilder) opensTraceback(i int) bool {
+	if i == 0 {
+		return b.leads(i)
+	}
+	ownThread := b.goroutines[i-1].ID == 0 && b.goroutines[i].ID != 0
+	return b.marks[i]&afterText != 0 && b.leads(i) && !ownThread
+}
+
+// firstLeader returns where the dump began that goroutine i is early in.
+func (b *tracebackBuilder) firstLeader(i int) int {
+	if i > 0 && b.leads(i-1) && b.goroutines[i-1].ID != 0 && !b.leads(i) {
+		i--
+	}
+	if i > 0 && b.leads(i-1) && b.goroutines[i-1].ID == 0 {
+		i--
+	}
+	return i
+}
+
+// sample makes a Dump of goroutines[start:end]. It may rearrange them.
+func (b *tracebackBuilder) sample(start, end int) *Dump {
+	kept := start
+	for i := start; i < end; i++ {
+		if b.marks[i] == dropped {
+			continue
+		}
+		if kept != i {
+			b.goroutines[kept], b.marks[kept] = b.goroutines[i], b.marks[i]
+		}
+		kept++
+	}
+	d := &Dump{Format: Traceback, Goroutines: b.goroutines[start:kept:kept]}
+	if kept > start && lacksOuterEnd(d.Goroutines, b.marks[kept-1]) {
+		last := &b.goroutines[kept-1]
+		last.Stack = &Stack{Frames: last.Stack.Frames, Elided: true}
+		b.marks[kept-1] |= damaged
+	}
+	d.Losses = b.losses(start, kept)
+	for ; len(b.times) > 0 && b.times[0].index < end; b.times = b.times[1:] {
+		d.Time = b.times[0].time
+	}
+	return d
+}
+
+// outermost lists the functions that a stack with no creator can rightly end in.
+var outermost = []string{"main.main", "runtime.main", "runtime.goexit", "runtime.runfinq", "runtime.runFinalizers", "runtime.runCleanups"}
+
+// lacksOuterEnd reports whether a dump's last goroutine was cut between two lines.
+func lacksOuterEnd(goroutines []Goroutine, m mark) bool {
+	hasCreator := func(g Goroutine) bool { return g.Stack.CreatedBy.Func != "" }
+	last := goroutines[len(goroutines)-1]
+	frames := last.Stack.Frames
+	if last.ID == 0 || hasCreator(last) || len(frames) == 0 || m&(lockedThread|damaged) != 0 {
+		return false
+	}
+	return !slices.Contains(outermost, frames[len(frames)-1].Func) && slices.ContainsFunc(goroutines, hasCreator)
+}
+
+// losses says what is wrong with goroutines[start:end].
+func (b *tracebackBuilder) losses(start, end int) (losses []string) {
+	const named = 5
+	var ids []string
+	damagedCount, headlessCount := 0, 0
+	for i := start; i < end; i++ {
+		m := b.marks[i]
+		headlessCount += countOf(m&afterHeadless != 0) + countOf(m&beforeHeadless != 0)
+		if m&damaged != 0 && i < end-1 {
+			if damagedCount++; damagedCount <= named {
+				ids = append(ids, fmt.Sprint(b.goroutines[i].ID))
+			}
+		}
+	}
+	if damagedCount > named {
+		ids = append(ids, "…")
+	}
+	if damagedCount > 0 {
+		losses = append(losses, fmt.Sprintf("lines are missing or damaged in %s (%s)", plural(damagedCount, "goroutine"), strings.Join(ids, ", ")))
+	}
+	if headlessCount > 0 {
+		losses = append(losses, fmt.Sprintf("at least %s could not be read for want of a first line", plural(headlessCount, "goroutine")))
+	}
+	if end > start && b.marks[end-1]&damaged != 0 {
+		losses = append(losses, fmt.Sprintf("the dump is cut off in goroutine %d, and any after it are missing", b.goroutines[end-1].ID))
+	}
+	return losses
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

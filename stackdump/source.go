@@ -1,0 +1,171 @@
+package stackdump
+
+import (
+	"bytes"
+	"iter"
+	"slices"
+	"strings"
+)
+
+// A source is the words that a log puts around a line to say who wrote it, each followed by a space.
+// It leaves out what changes from one line of a process to the next: times, counters and levels.
+type source string
+
+func (s source) words() []string {
+	return strings.FieldsFunc(string(s), func(r rune) bool { return r == ' ' })
+}
+
+// within reports whether every word of s is in other.
+func (s source) within(other source) bool {
+	for _, word := range s.words() {
+		if !strings.Contains(" "+string(other), " "+word+" ") {
+			return false
+		}
+	}
+	return true
+}
+
+// maxMargin is how much of the text on either side of a row is looked at.
+const maxMargin = 2 << 10
+
+var (
+	wordChars   = newCharset(digitChars + letterChars + "_./-+@~").withUnicode()
+	numberChars = newCharset(digitChars + ".-+/_TZ")
+
+	changingWords = wordSet(`jan feb mar apr may jun jul aug sep oct nov dec mon tue wed thu fri sat sun am pm
+		trace debug info notice warn warning error err fatal panic critical default`)
+	units = wordSet("ns us µs ms s m h")
+	// A number after one of these names a process, where any other counts or measures something.
+	numberedNames = wordSet("pid _pid proc process replica worker instance node pod shard rank")
+	// The value of one of these fields is about the event, not about who logged it.
+	eventFields = wordSet("msg message caller reason error err test")
+)
+
+func wordSet(words string) map[string]bool {
+	set := map[string]bool{}
+	for word := range strings.FieldsSeq(words) {
+		set[word] = true
+	}
+	return set
+}
+
+func inSet(set map[string]bool, word []byte) bool {
+	var lower [8]byte
+	if len(word) > len(lower) {
+		return false
+	}
+	for i, c := range word {
+		if lower[i] = c; letters[c] {
+			lower[i] |= 'a' - 'A'
+		}
+	}
+	return set[string(lower[:len(word)])]
+}
+
+// A word is text[start:end] of a margin.
+type word struct {
+	start, end int
+	// number is set if it is a time or a counter, and naming if it may name a process.
+	number, naming bool
+}
+
+func marginWords(text []byte) iter.Seq[word] {
+	return func(yield func(word) bool) {
+		var previous []byte
+		eventEnd := 0
+		for i := 0; i < len(text); i++ {
+			if !wordChars[text[i]] {
+				continue
+			}
+			w := word{start: i, end: wordChars.skip(text, i)}
+			spelling := text[w.start:w.end]
+			i = w.end
+			if from, to, ok := numberIn(text, w, previous); ok {
+				w = word{start: from, end: to, number: true}
+			} else {
+				w.naming = w.start >= eventEnd && !inSet(changingWords, spelling) && !isEventID(spelling)
+			}
+			if i > eventEnd && inSet(eventFields, spelling) {
+				eventEnd = fieldValueEnd(text, i)
+			}
+			if previous = spelling; !yield(w) {
+				return
+			}
+		}
+	}
+}
+
+// numberIn finds the part of a word that is a time or a counter: "12.5" in "12.5ms", "1103" in glog's "I1103".
+func numberIn(text []byte, w word, previous []byte) (from, to int, ok bool) {
+	from = w.start
+	if w.end-from == len("I1103") && strings.IndexByte("IWEF", text[from]) >= 0 || text[from] == '+' {
+		from++
+	}
+	to = numberChars.skip(text, from)
+	if !digits.at(text, from) || to < w.end && !inSet(units, text[to:w.end]) {
+		return 0, 0, false
+	}
+	whole := digits.skip(text, w.start) == w.end
+	bracketed := w.start > 0 && text[w.start-1] == '[' && hasAt(text, w.end, "]") && (text[from] != '0' || w.end == from+1)
+	pid := whole && (bracketed || inSet(numberedNames, previous))
+	address := bytes.Count(text[from:to], []byte(".")) == 3
+	return from, to, !pid && !address
+}
+
+var idChars = newCharset(digitChars + "abcdef-")
+
+// isEventID reports whether a word is a UUID, or the id of a trace or a span.
+func isEventID(word []byte) bool {
+	return (len(word) == 16 || len(word) == 32 || len(word) == 36) && idChars.skip(word, 0) == len(word)
+}
+
+// fieldValueEnd returns where the value ends of the JSON or logfmt field whose name ends at index i.
+func fieldValueEnd(text []byte, i int) int {
+	switch {
+	case hasAt(text, i, `":`):
+		i = skipIndent(text, i+len(`":`))
+	case hasAt(text, i, "="):
+		i++
+	default:
+		return i
+	}
+	if hasAt(text, i, `"`) {
+		return closingQuote(text, i+1)
+	}
+	return wordChars.skip(text, i)
+}
+
+// with adds the words of a line's margins to the source of the text that holds the line.
+func (s source) with(before, after []byte) source {
+	words := []byte(s)
+	for _, margin := range [][]byte{lastBytes(before, maxMargin), firstBytes(after, maxMargin)} {
+		for w := range marginWords(margin) {
+			if w.naming {
+				words = append(append(words, margin[w.start:w.end]...), ' ')
+			}
+		}
+	}
+	return source(words)
+}
+
+// processNames names each source by the words that set it apart from the others.
+func processNames(sources []source) []string {
+	uses := map[string]int{}
+	for _, s := range sources {
+		for _, word := range slices.Compact(slices.Sorted(slices.Values(s.words()))) {
+			uses[word]++
+		}
+	}
+	const maxWords = 4
+	names := make([]string, len(sources))
+	for i, s := range sources {
+		var own []string
+		for _, word := range s.words() {
+			if uses[word] < len(sources) && len(own) < maxWords && !slices.Contains(own, word) {
+				own = append(own, word)
+			}
+		}
+		names[i] = strings.Join(own, " ")
+	}
+	return names
+}

@@ -1,0 +1,149 @@
+package stackdump
+
+import (
+	"bytes"
+	"regexp"
+	"time"
+)
+
+// A stream is the rows that one process wrote.
+type stream struct {
+	source source
+	log    *logState
+	// held is the stream's first row, until a second shows that the source is truly its own.
+	held *row
+
+	traceback  tracebackBuilder
+	profile    *profileBuilder // set while the rows are those of debug=1 text
+	dumps      []*Dump
+	lone       []*Dump
+	reversed   bool
+	lostFrames bool
+
+	otherLines  int    // log.otherLines at the last row
+	unread      []byte // the last line since then that was marked like the stream's and was no row
+	lastKind    rowKind
+	lastCertain bool
+	// threadHeaders is how many more headers can belong to a thread's own traceback.
+	threadHeaders int
+}
+
+// logState is what a stream needs to know of the log around it.
+type logState struct {
+	table      *table
+	line       []byte // the line being read, as it is in the input
+	otherLines int    // counts the lines that are not part of any dump
+}
+
+func (s *stream) add(r *row) {
+	switch r.kind {
+	case headerRow:
+		s.addHeader(r)
+	case totalRow:
+		s.flush()
+		s.profile = newProfileBuilder(s.log.table, int(min(r.number, maxCount)), s.log.time())
+	case recordRow, labelsRow, profileFrameRow:
+		if s.profile == nil && r.kind == recordRow && s.traceback.phase == between && len(s.traceback.goroutines) == 0 {
+			s.profile = newProfileBuilder(s.log.table, -1, time.Time{})
+		}
+		if s.profile != nil {
+			s.profile.add(r)
+		}
+	case threadRow:
+		s.threadHeaders = maxLeaders
+	case asideRow:
+		if s.profile != nil {
+			s.flush()
+		}
+		fallthrough
+	default:
+		s.traceback.add(r, s.unread)
+	}
+	s.otherLines, s.unread, s.lastKind, s.lastCertain = s.log.otherLines, s.unread[:0], r.kind, r.certain
+}
+
+func (s *stream) addHeader(r *row) {
+	if s.profile != nil {
+		s.flush()
+	}
+	var m mark
+	if s.otherLines != s.log.otherLines {
+		m = afterText
+	}
+	if s.threadHeaders == maxLeaders && s.lastKind == threadRow && s.crashed() || s.threadHeaders == 1 && m == 0 {
+		m |= ofThread
+		s.threadHeaders--
+	} else {
+		s.threadHeaders = 0
+	}
+	b := &s.traceback
+	b.begin(r, m)
+	if r.number == 1 {
+		if taken := s.log.time(); !taken.IsZero() {
+			b.times = append(b.times, sampledAt{len(b.goroutines), taken})
+		}
+	}
+}
+
+// crashed reports whether the line before a header is the one that a signal handler prints there.
+// It tells the runtime's row of dashes from one that somebody put between two dumps.
+func (s *stream) crashed() bool { return contains(s.unread, "sigcode=") }
+
+// skip notes a line that is marked like the stream's, but is no row.
+func (s *stream) skip(text []byte) {
+	const longestSymbol = 2000
+	s.unread = append(s.unread[:0], firstBytes(text, longestSymbol)...)
+}
+
+// flush turns the rows so far into dumps.
+func (s *stream) flush() {
+	if s.profile != nil {
+		if d := s.profile.finish(); d != nil {
+			s.dumps = append(s.dumps, d)
+		}
+	}
+	b := &s.traceback
+	dumps, lone := b.samples()
+	s.dumps, s.lone = append(s.dumps, dumps...), append(s.lone, lone...)
+	s.reversed = s.reversed || b.backwards > 0 && 2*b.backwards >= len(b.goroutines) && b.marks[0]&afterHeadless != 0
+	s.lostFrames = s.lostFrames || b.startLost
+	s.profile, s.traceback = nil, tracebackBuilder{table: b.table}
+}
+
+var headerStart = regexp.MustCompile(`^goroutine \d+ ?(g|gp)?$`)
+
+// finish is flush at the end of the input. midLine says that its last line was this stream's, and had no newline.
+func (s *stream) finish(midLine bool) {
+	rest := bytes.TrimSpace(s.unread)
+	b := &s.traceback
+	switch {
+	case !midLine:
+	case s.profile != nil:
+		if hasAt(rest, 0, "#") || s.lastKind == profileFrameRow && !s.lastCertain {
+			s.profile.markCut()
+		}
+	case len(rest) > 0 && (hasAt([]byte("goroutine"), 0, string(rest)) || headerStart.Match(rest)):
+		b.loseGoroutine()
+	case b.phase == collecting && (len(rest) > 0 && !b.pastMain() || !s.lastCertain):
+		b.mark |= damaged
+	case b.phase == between && len(rest) == 0 && s.lastKind == placeRow && !s.lastCertain && len(b.marks) > 0:
+		b.marks[len(b.marks)-1] |= damaged // in its creator's line number
+	}
+	s.flush()
+}
+
+var timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)`)
+
+// time returns the time that the log gives the current line, if it gives one with a zone.
+func (l *logState) time() time.Time {
+	const margin = 256
+	if hasAt(l.line, 0, "goroutine ") {
+		return time.Time{}
+	}
+	stamp := timestamp.Find(firstBytes(l.line, margin))
+	if stamp == nil {
+		stamp = timestamp.Find(lastBytes(l.line, margin))
+	}
+	taken, _ := time.Parse(time.RFC3339, string(stamp))
+	return taken
+}

@@ -1,0 +1,163 @@
+package stackdump
+
+import (
+	"bytes"
+	"encoding/binary"
+	"html"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A table holds one copy of each frame, stack, status and label set of an input,
+// so that each is parsed once, and counts them against the limits.
+type table struct {
+	limit limits
+	err   error // the first limit that was passed
+
+	frames   []*knownFrame
+	byPlace  map[string]*knownFrame // the first function seen at each file:line
+	sharing  map[[2]string]*knownFrame
+	stacks   map[string]*Stack
+	statuses map[string]*status
+	labelled map[string]map[string]string
+	argSlab  []uint64
+	key      []byte
+
+	goroutineCount, stackFrameCount, labelCount int
+}
+
+// A knownFrame is a Frame with the text that it was read from.
+type knownFrame struct {
+	Frame
+	id            uint32
+	symbol, place string
+	caller        *knownFrame // what followed it last time, and so probably will again
+}
+
+// A status is what a goroutine's header says between its brackets.
+type status struct {
+	state  string
+	wait   time.Duration
+	locked bool
+	top    *knownFrame // the innermost frame last time
+}
+
+func newTable(limit limits) *table {
+	return &table{
+		limit:    limit,
+		byPlace:  map[string]*knownFrame{},
+		sharing:  map[[2]string]*knownFrame{},
+		stacks:   map[string]*Stack{},
+		statuses: map[string]*status{},
+		labelled: map[string]map[string]string{},
+	}
+}
+
+// frame returns the frame of a symbol at a place, which is "file:line" or empty.
+func (t *table) frame(symbol, place []byte) *knownFrame {
+	first := t.byPlace[string(place)]
+	if first != nil {
+		if first.symbol == string(symbol) {
+			return first
+		}
+		if f := t.sharing[[2]string{string(symbol), first.place}]; f != nil {
+			return f
+		}
+	}
+	f := &knownFrame{id: uint32(len(t.frames)), symbol: string(symbol), place: string(place)}
+	colon := bytes.LastIndexByte(place, ':')
+	line, _ := strconv.Atoi(f.place[colon+1:])
+	f.Frame = NewFrame(f.symbol, f.place[:max(colon, 0)], line)
+	if first == nil {
+		t.byPlace[f.place] = f
+	} else {
+		t.sharing[[2]string{f.symbol, f.place}] = f
+	}
+	t.frames = append(t.frames, f)
+	t.withinFrames(len(t.frames))
+	return f
+}
+
+// stack returns the Stack of the frames with these ids. The creator may be nil.
+func (t *table) stack(ids []uint32, creator *knownFrame, elided bool) *Stack {
+	var outerEnd uint32
+	if creator != nil {
+		outerEnd = (creator.id + 1) << 1
+	}
+	if elided {
+		outerEnd |= 1
+	}
+	key := binary.LittleEndian.AppendUint32(t.key[:0], outerEnd)
+	for _, id := range ids {
+		key = binary.LittleEndian.AppendUint32(key, id)
+	}
+	t.key = key
+	if s := t.stacks[string(key)]; s != nil {
+		return s
+	}
+	s := &Stack{Frames: make([]Frame, len(ids)), Elided: elided}
+	for i, id := range ids {
+		s.Frames[i] = t.frames[id].Frame
+	}
+	if creator != nil {
+		s.CreatedBy = creator.Frame
+	}
+	t.stacks[string(key)] = s
+	t.countStackFrames(len(ids))
+	return s
+}
+
+var stateMarks = strings.NewReplacer(" (scan)", "", " (durable)", "", " (leaked)", "")
+
+// status reads text such as "select, 5 minutes, locked to thread".
+func (t *table) status(text []byte) *status {
+	if s := t.statuses[string(text)]; s != nil {
+		return s
+	}
+	whole := string(text)
+	state, details, _ := strings.Cut(whole, ", ")
+	s := &status{state: stateMarks.Replace(state), locked: strings.Contains(details, "locked to thread")}
+	if count, _, ok := strings.Cut(details, " minutes"); ok {
+		// 27 bits of minutes is all that a Duration holds.
+		minutes, _ := strconv.ParseUint(count, 10, 27)
+		s.wait = time.Duration(minutes) * time.Minute
+	}
+	t.statuses[whole] = s
+	return s
+}
+
+// labels reads a label set. It reports false if the text is damaged.
+func (t *table) labels(text []byte) (map[string]string, bool) {
+	if len(text) == 0 {
+		return nil, true
+	}
+	if labels, ok := t.labelled[string(text)]; ok {
+		return labels, true
+	}
+	whole := string(text)
+	labels, ok := parseLabels(whole)
+	if !ok {
+		// In CSV and HTML, quotes can be all that is escaped, so that nothing else has shown it.
+		labels, ok = parseLabels(html.UnescapeString(strings.ReplaceAll(whole, `""`, `"`)))
+	}
+	if ok {
+		t.labelled[whole] = labels
+		t.countLabels(len(labels))
+	}
+	return labels, ok
+}
+
+// args copies argument words into memory that is allocated for many goroutines at a time.
+func (t *table) args(words []uint64) []uint64 {
+	if len(words) == 0 {
+		return nil
+	}
+	if len(words) > len(t.argSlab) {
+		t.argSlab = make([]uint64, len(words)+min(16*t.goroutineCount, 8<<10))
+	}
+	n := copy(t.argSlab, words)
+	kept := t.argSlab[:n:n]
+	t.argSlab = t.argSlab[n:]
+	return kept
+}

@@ -1,0 +1,239 @@
+package stackdump
+
+import (
+	"bytes"
+	"slices"
+	"time"
+)
+
+// nativeSymbol stands for C code that has no name, and unknownSymbol for a call whose line is lost.
+var (
+	nativeSymbol  = []byte("non-Go function")
+	unknownSymbol = []byte("?")
+)
+
+// A tracebackBuilder makes goroutines of the rows of one process's tracebacks.
+// It needs no blank lines and no indentation, since logs keep neither.
+type tracebackBuilder struct {
+	table      *table
+	goroutines []Goroutine
+	marks      []mark      // one for each goroutine
+	times      []sampledAt // in order of index
+	backwards  int         // headers that a place follows directly, as in a log sorted newest first
+	startLost  bool        // frames have come, and no header yet
+
+	phase   phase
+	current Goroutine
+	mark    mark
+	frames  []uint32
+	args    []uint64
+	last    *knownFrame
+	guess   **knownFrame // where the likely next frame is kept
+	creator *knownFrame
+
+	// pending is the kind of the row that awaits its place: callRow, creatorRow or noRow.
+	pending       rowKind
+	pendingSymbol []byte
+	pendingNumber uint64
+}
+
+type phase uint8
+
+const (
+	between    phase = iota // frames now belong to a goroutine whose header is lost
+	collecting              // they belong to the current goroutine
+	ignoring                // they are an ancestor's, or no goroutine's
+)
+
+// A mark is what the text showed about a goroutine, besides the Goroutine itself.
+type mark uint16
+
+const (
+	afterText    mark = 1 << iota // other text came before its header
+	ofThread                      // it is in a thread's own traceback, after the dump proper
+	lockedThread                  // it may be a call from C, which has no creator
+	elided
+	unavailable
+	damaged
+	afterHeadless  // it is the first goroutine, and frames with no header came before it
+	beforeHeadless // frames with no header, or a broken header, follow it
+	dropped        // it is in no dump
+)
+
+type sampledAt struct {
+	index int
+	time  time.Time
+}
+
+// begin starts a goroutine.
+func (b *tracebackBuilder) begin(header *row, m mark) {
+	b.end()
+	status := b.table.status(header.name)
+	labels, ok := b.table.labels(header.labels)
+	if !ok {
+		m |= damaged
+	}
+	if b.startLost {
+		m, b.startLost = m|afterHeadless, false
+	}
+	if status.locked {
+		m |= lockedThread
+	}
+	b.current = Goroutine{ID: header.number, Count: 1, State: status.state, Wait: status.wait, Labels: labels}
+	b.phase, b.mark, b.guess = collecting, m, &status.top
+	b.frames, b.args, b.last, b.creator = b.frames[:0], b.args[:0], nil, nil
+}
+
+// end finishes the current goroutine, if there is one.
+func (b *tracebackBuilder) end() {
+	if b.phase == collecting {
+		b.settlePending()
+		if len(b.frames) == 0 && b.mark&unavailable == 0 && b.current.ID != 0 {
+			b.mark |= damaged
+		}
+		b.current.Stack = b.table.stack(b.frames, b.creator, b.mark&(elided|unavailable|damaged) != 0)
+		b.current.Args = b.table.args(b.args)
+		b.goroutines = appendDoubling(b.goroutines, &b.current)
+		b.marks = append(b.marks, b.mark)
+		b.table.countGoroutine()
+	}
+	b.phase, b.pending = between, noRow
+}
+
+// appendDoubling is append, which grows a long slice by only a quarter and so copies it five times over.
+func appendDoubling(list []Goroutine, g *Goroutine) []Goroutine {
+	if len(list) == cap(list) {
+		list = slices.Grow(list, len(list))
+	}
+	return append(list, *g)
+}
+
+// loseGoroutine records a goroutine whose header could not be read, and passes over its frames.
+func (b *tracebackBuilder) loseGoroutine() {
+	b.end()
+	b.phase = ignoring
+	if len(b.marks) == 0 {
+		b.startLost = true
+	} else {
+		b.marks[len(b.marks)-1] |= beforeHeadless
+	}
+}
+
+// add takes any row but a header. unread is the line before it, if that was no row.
+func (b *tracebackBuilder) add(r *row, unread []byte) {
+	if b.phase == collecting && r.kind == callRow && b.pastMain() && !hasAt(r.name, 0, "runtime.") {
+		b.end()
+	}
+	switch {
+	case r.kind == brokenHeaderRow, b.phase == between && r.kind == placeRow && r.certain:
+		b.loseGoroutine()
+	case r.kind == ancestorRow, r.kind == asideRow:
+		b.end()
+		b.phase = ignoring
+	case b.phase == collecting:
+		b.collect(r, unread)
+	}
+}
+
+func (b *tracebackBuilder) collect(r *row, unread []byte) {
+	switch r.kind {
+	case callRow, creatorRow:
+		b.settlePending()
+		b.pending, b.pendingNumber = r.kind, r.number
+		b.pendingSymbol = append(b.pendingSymbol[:0], r.name...)
+	case placeRow:
+		b.addPlace(r, unread)
+	case nativePlaceRow:
+		if unread = bytes.TrimSpace(unread); len(unread) == 0 {
+			unread = nativeSymbol
+		}
+		b.push(b.table.frame(unread, r.place), 0)
+	case nativeFrameRow:
+		b.push(b.table.frame(nativeSymbol, nil), 0)
+	case elidedRow:
+		b.mark |= elided
+	case unavailableRow:
+		b.mark |= unavailable
+	}
+}
+
+func (b *tracebackBuilder) addPlace(r *row, unread []byte) {
+	pending := b.pending
+	b.pending = noRow
+	switch pending {
+	case callRow:
+		b.push(b.table.frame(b.pendingSymbol, r.place), b.pendingNumber)
+		return
+	case creatorRow:
+		b.creator, b.current.Parent = b.table.frame(b.pendingSymbol, r.place), b.pendingNumber
+		b.end()
+		return
+	}
+	// A place shows that the line before was a call, though its symbol is too odd to tell by itself.
+	var call row
+	if open := bytes.LastIndexByte(unread, '('); open > 0 && call.readArgs(unread, open) {
+		b.push(b.table.frame(bytes.TrimSpace(unread[:open]), r.place), call.number)
+	} else if r.certain {
+		b.backwards += countOf(len(b.frames) == 0 && len(unread) == 0)
+		b.mark |= damaged
+		b.push(b.table.frame(unknownSymbol, r.place), 0)
+	}
+}
+
+// settlePending keeps what is known of a call or creator whose place never came.
+func (b *tracebackBuilder) settlePending() {
+	if b.pending == noRow {
+		return
+	}
+	b.mark |= damaged
+	if b.pending == callRow {
+		b.push(b.table.frame(b.pendingSymbol, nil), b.pendingNumber)
+	}
+	b.pending = noRow
+}
+
+func (b *tracebackBuilder) push(f *knownFrame, arg uint64) {
+	if b.table.withinDepth(len(b.frames) + 1) {
+		b.frames, b.args = append(b.frames, f.id), append(b.args, arg)
+	}
+	*b.guess = f
+	b.last, b.guess = f, &f.caller
+}
+
+// pastMain reports whether the main goroutine has had its last frame, unless the runtime's follow.
+// Having no creator, it has nothing else to show its end.
+func (b *tracebackBuilder) pastMain() bool {
+	return b.current.ID == 1 && b.last != nil && b.last.Func == "main.main"
+}
+
+// addKnownFrames takes the frames at the start of clean text for as long as it has seen them before,
+// and returns the rest. Most of a large dump goes this way, at the cost of a few comparisons a frame.
+func (b *tracebackBuilder) addKnownFrames(text []byte) []byte {
+	if b.phase != collecting || b.pending != noRow || b.current.ID == 1 {
+		return text
+	}
+	for {
+		callEnd := bytes.IndexByte(text, '\n')
+		if callEnd < 2 || text[callEnd-1] != ')' && !hasAt(text, callEnd-2, ")\r") {
+			return text
+		}
+		rest := text[skipIndent(text, callEnd+1):]
+		placeEnd := bytes.IndexByte(rest, '\n')
+		if placeEnd < 0 {
+			return text
+		}
+		f := *b.guess
+		if f == nil || !hasAt(rest, 0, f.place) || rest[len(f.place)] > ' ' {
+			place := rest[:placeEnd]
+			if space := bytes.IndexByte(place, ' '); space >= 0 {
+				place = place[:space]
+			}
+			f = b.table.byPlace[string(trimRight(place))]
+		}
+		if f == nil || f.place == "" || !hasAt(text, 0, f.symbol) || text[len(f.symbol)] != '(' {
+			return text
+		}
+		b.push(f, firstArg(text[len(f.symbol)+1:]))
+		text = rest[placeEnd+1:]
+	}
+}

@@ -1,0 +1,211 @@
+package stackdump
+
+import "bytes"
+
+// maxNesting is how many encodings deep a dump is looked for. A JSON logger's field,
+// in a container's log, in a log store's export, with colours, is four.
+const maxNesting = 6
+
+// A layer reads lines at one level of nesting. What they hold is a row, or text for the next layer.
+type layer struct {
+	*router
+	inner *layer // nil in the last
+	row   row
+
+	known  []*margins
+	recent int    // index into known
+	buffer []byte // holds the text that the inner layer is reading
+
+	// carrier is the name of the field in which dumps have come.
+	carrier string
+	pieces  pieces
+}
+
+func newLayers(rt *router) (outermost *layer) {
+	for range maxNesting {
+		outermost = &layer{router: rt, inner: outermost}
+	}
+	return outermost
+}
+
+// readLines reads text that came from outer. Its last line needs no newline.
+func (l *layer) readLines(outer source, text []byte, outermost bool) {
+	for len(text) > 0 && l.log.table.err == nil {
+		var line []byte
+		if line, text = cutLine(text); len(line) == 0 {
+			continue
+		}
+		if outermost {
+			l.log.line = line
+		}
+		if m := l.readLine(outer, line); m != nil && m.stream != nil && m.bare() && l.settled() {
+			text = m.stream.addKnownFrames(text)
+		}
+	}
+}
+
+func (s *stream) addKnownFrames(text []byte) []byte {
+	rest := s.traceback.addKnownFrames(text)
+	if len(rest) < len(text) {
+		s.lastKind, s.lastCertain = placeRow, true
+	}
+	return rest
+}
+
+// readLine returns the margins that it found a row between, if it knew them already.
+func (l *layer) readLine(outer source, line []byte) *margins {
+	if len(l.pieces.held) > 0 {
+		if line = l.joinTagged(outer, line); line == nil {
+			return nil
+		}
+	}
+	whole := line
+	if line = trimRight(line); len(line) == 0 {
+		return nil
+	}
+	var near *margins // those of a line that is no row
+	nearStart := 0
+	for n := range l.known {
+		at := l.recent + n
+		if at >= len(l.known) {
+			at -= len(l.known)
+		}
+		m := l.known[at]
+		start := m.before.match(line, 0)
+		if start < 0 || m.outer != outer {
+			continue
+		}
+		if l.readBetween(m, line, start) {
+			l.recent = at
+			return m
+		}
+		if !m.quoted && m.stream != nil && (near == nil || start > nearStart) {
+			near, nearStart = m, start
+		}
+	}
+	if l.joinTagged(outer, whole) == nil || l.unwrap(outer, line) || l.search(outer, line) {
+		return nil
+	}
+	l.log.otherLines++
+	if near != nil {
+		near.stream.skip(line[nearStart:])
+	}
+	return nil
+}
+
+// readBetween reads a line whose first margin ends at start, and reports whether the rest fits too.
+func (l *layer) readBetween(m *margins, line []byte, start int) bool {
+	if m.quoted {
+		end := closingQuote(line, start)
+		if !m.ends(line, end) {
+			return false
+		}
+		l.readField(m.source, line[start:end])
+		return true
+	}
+	r := &l.row
+	if start = skipIndent(line, start); !r.read(line, start) {
+		return m.ends(line, start) // a blank line
+	}
+	if r.kind == brokenHeaderRow || !m.ends(line, r.end) {
+		return false
+	}
+	if m.stream != nil && l.settled() {
+		l.deliver(m.stream, r)
+		return true
+	}
+	var taken bool
+	m.stream, taken = l.route(m.source, r)
+	return taken
+}
+
+func (l *layer) remember(m *margins, before, after []byte) {
+	const maxKnown = 32
+	if len(before) > maxMargin || len(after) > maxMargin {
+		return
+	}
+	m.before, m.after = newPattern(before), newPattern(after)
+	if len(l.known) == maxKnown {
+		// So many that they hardly recur: a short list is quicker to miss in.
+		l.known = l.known[:0]
+	}
+	l.recent = len(l.known)
+	l.known = append(l.known, m)
+}
+
+// search looks for a row anywhere in the line.
+func (l *layer) search(outer source, line []byte) bool {
+	const maxTries = 8
+	r := &l.row
+	tries := 0
+	// A margin may itself look like a row, as a logger's "main.go:12:" does. Certain rows go first.
+	for _, certain := range []bool{true, false} {
+		for start := range r.findRows(line) {
+			if r.certain != certain {
+				tries += countOf(certain)
+			} else if l.take(outer, line, start) {
+				return true
+			} else if tries++; tries > 2*maxTries {
+				break
+			}
+		}
+		if tries == 0 {
+			break
+		}
+	}
+	return false
+}
+
+// take routes l.row, which starts at that index of the line.
+func (l *layer) take(outer source, line []byte, start int) bool {
+	r := &l.row
+	before, after := trimRight(line[:start]), line[r.end:]
+	var next row
+	if r.opens() && next.read(line, skipIndent(line, r.end)) && next.followsOpening() {
+		l.takeRun(outer.with(before, nil), line[start:])
+		return true
+	}
+	if r.kind == placeRow && hasAt([]byte(" +0x"), 0, string(firstBytes(after, 5))) {
+		after = nil // what is left of an offset
+	}
+	m := &margins{outer: outer, source: outer.with(before, after)}
+	var taken bool
+	if m.stream, taken = l.route(m.source, r); taken && r.kind != brokenHeaderRow {
+		l.remember(m, before, after)
+	}
+	return taken
+}
+
+// takeRun routes the rows of a dump whose newlines have become spaces.
+func (l *layer) takeRun(from source, line []byte) {
+	l.log.otherLines++
+	for range l.row.findRows(line) {
+		if l.route(from, &l.row); l.log.table.err != nil {
+			return
+		}
+	}
+}
+
+// unwrap undoes one encoding of the line, if it has any, and has the inner layer read the result.
+func (l *layer) unwrap(outer source, line []byte) bool {
+	if l.inner == nil {
+		return false
+	}
+	if plain, changed := withoutColours(l.buffer[:0], line); changed {
+		l.buffer = plain
+		l.inner.readLines(outer, plain, false)
+		return true
+	}
+	if bytes.IndexByte(line, '\r') >= 0 {
+		l.inner.readLines(outer, bytes.ReplaceAll(line, []byte("\r"), []byte("\n")), false)
+		return true
+	}
+	if l.unwrapFields(outer, line) || l.unwrapEscaped(outer, line) {
+		return true
+	}
+	plain, changed := withoutEntities(line)
+	if changed {
+		l.inner.readLines(outer, plain, false)
+	}
+	return changed
+}

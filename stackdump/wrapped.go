@@ -1,0 +1,92 @@
+package stackdump
+
+import (
+	"bytes"
+	"slices"
+)
+
+// wrapWidth returns the width of the terminal that the text was copied from, if its long lines
+// were broken there, and otherwise zero.
+func wrapWidth(text []byte) int {
+	const narrowest, widest, enough = 60, 400, 2
+	text = firstBytes(text, 2*sniffSize)
+	width := 0
+	for line := range bytes.Lines(text) {
+		width = max(width, columns(line))
+	}
+	if width < narrowest || width > widest {
+		return 0
+	}
+	var previous []byte
+	splitRows := 0
+	for line := range bytes.Lines(text) {
+		line = bytes.TrimRight(line, "\r\n")
+		if r := (row{}); previous != nil && !(r.read(line, 0) && r.certain) && !endsInRow(previous) {
+			splitRows += countOf(r.spans(previous, line) && r.certain)
+		}
+		if previous = nil; columns(line) == width {
+			previous = line
+		}
+	}
+	return width * countOf(splitRows >= enough)
+}
+
+func columns(line []byte) (n int) {
+	for _, c := range bytes.TrimRight(line, "\r\n") {
+		if c == '\t' {
+			n |= 7
+		}
+		n += countOf(c&0xc0 != 0x80)
+	}
+	return n
+}
+
+func endsInRow(line []byte) bool {
+	var r row
+	for range r.findRows(line) {
+		if r.end == len(line) && r.kind != brokenHeaderRow {
+			return true
+		}
+	}
+	return false
+}
+
+// spans reports whether a row starts in one line and ends with the next, and reads it into r.
+func (r *row) spans(first, second []byte) bool {
+	joined := slices.Concat(first, second)
+	for start := range r.findRows(joined) {
+		if start < len(first) && r.end == len(joined) {
+			return len(second) > 0
+		}
+	}
+	return false
+}
+
+// An unwrapper joins the lines that a terminal broke.
+type unwrapper struct {
+	width int
+	held  []byte // full-width lines, which the next may continue
+	out   []byte
+}
+
+// join returns the lines of text that are known to be complete. At the end of the input, that is all.
+func (u *unwrapper) join(text []byte, last bool) []byte {
+	const longestRow = 4 << 10
+	u.out = u.out[:0]
+	for line := range bytes.Lines(text) {
+		content := bytes.TrimRight(line, "\r\n")
+		// A line can also just happen to fill the width.
+		if len(u.held) > 0 && (endsInRow(u.held) && !new(row).spans(u.held, content) || indexOpening(content) == 0) {
+			u.out, u.held = append(append(u.out, u.held...), '\n'), u.held[:0]
+		}
+		if columns(content) == u.width && len(u.held) < longestRow {
+			u.held = append(u.held, content...)
+		} else {
+			u.out, u.held = append(append(u.out, u.held...), line...), u.held[:0]
+		}
+	}
+	if last {
+		u.out = append(u.out, u.held...)
+	}
+	return u.out
+}
