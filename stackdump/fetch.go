@@ -106,7 +106,7 @@ func (e *Endpoint) Fetch(ctx context.Context, budget time.Duration) (*Dump, erro
 	}
 	if size == pprofCut {
 		full.Losses = append(full.Losses, fmt.Sprintf(
-			"pprof cut the dump at 64 MiB: it has %d of the %d goroutines in the profile", full.Len(), profile.Len()))
+			"the cut dump has %d of the %d goroutines in the profile", full.Len(), profile.Len()))
 	}
 	full.Pause = pause
 	full.AdoptLabels(profile)

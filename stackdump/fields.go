@@ -135,6 +135,9 @@ func (l *layer) unwrapEscaped(outer source, line []byte) bool {
 		return false
 	}
 	text := line[start:]
+	if r := &l.row; r.read(text, 0) && r.kind == headerRow && r.end == len(text) {
+		return false // any escapes are those of labels
+	}
 	for _, lineBreak := range []string{"#012", "<br>", "<br/>", "<br />"} {
 		if contains(text, lineBreak) {
 			l.log.otherLines++

@@ -77,8 +77,10 @@ func (rt *router) deliver(s *stream, r *row) {
 
 func (s *stream) release() {
 	if first := s.held; first != nil {
+		unread := s.unread
 		s.held = nil
 		s.add(first)
+		s.unread = unread
 	}
 }
 

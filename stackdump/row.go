@@ -306,18 +306,20 @@ func (r *row) readPlace(line []byte, i, nameEnd int) bool {
 	if end = skipHex(line, end, " +0x"); hasAt(line, end, " fp=") {
 		end = skipHex(line, skipHex(line, skipHex(line, end, " fp=0x"), " sp=0x"), " pc=0x")
 	}
-	return (end > placeEnd || contains(r.place, ".go:") || line[i] == '<' || contains(r.place, ".s:")) &&
+	return (end > placeEnd || contains(r.place, ".go:") || afterTab(line, i) && !digits[line[i]] || line[i] == '<' || contains(r.place, ".s:")) &&
 		r.is(placeRow, end, end > placeEnd)
 }
+
+func afterTab(line []byte, i int) bool { return i > 0 && line[i-1] == '\t' }
 
 // skipPlace returns the end of the file:line whose first run of name characters is line[i:nameEnd], or -1.
 func skipPlace(line []byte, i, nameEnd int) int {
 	colon := nameEnd
 	if !hasAt(line, colon, ":") || !digits.at(line, colon+1) {
-		// Only a path from the root may have spaces and brackets: otherwise nothing shows where it starts.
+		// A path may have spaces and brackets if a tab or the root shows where it starts.
 		const maxPath = 400
 		drive := nameEnd == i+1 && letters[line[i]] && (hasAt(line, nameEnd, ":/") || hasAt(line, nameEnd, `:\`))
-		if line[i] != '/' && !drive {
+		if line[i] != '/' && !drive && !afterTab(line, i) {
 			return -1
 		}
 		from := nameEnd + countOf(drive)

@@ -39,7 +39,7 @@ func (b *tracebackBuilder) samples() (dumps, lone []*Dump) {
 		earlier, repeated := indexOf[id]
 		repeated = repeated && int(earlier) >= start && id != 0
 		switch {
-		case repeated && b.marks[i]&ofThread != 0:
+		case repeated && b.marks[i]&ofThread != 0 && b.marks[earlier]&unavailable != 0:
 			// The dump could not show this goroutine's stack, and its own thread now has.
 			b.marks[earlier] = dropped
 		case (repeated || id == 1) && opening > start && i-opening <= maxLeaders && (!repeated || int(earlier) < opening):
@@ -72,7 +72,7 @@ func (b *tracebackBuilder) firstLeader(i int) int {
 	if i > 0 && b.leads(i-1) && b.goroutines[i-1].ID != 0 && !b.leads(i) {
 		i--
 	}
-	if i > 0 && b.leads(i-1) && b.goroutines[i-1].ID == 0 {
+	if i > 0 && b.goroutines[i-1].ID == 0 {
 		i--
 	}
 	return i

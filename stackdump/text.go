@@ -14,9 +14,6 @@ import (
 //	router  decides which process wrote the row
 //	stream  builds that process's goroutines, and divides them into dumps
 
-// pprofCutSize is where the debug=2 handler stops, without saying so.
-const pprofCutSize = 64 << 20
-
 func readText(r io.Reader, limit limits) ([]Process, error) {
 	log := &logState{table: newTable(limit)}
 	rt := &router{log: log, bySource: map[source]*stream{}, varying: map[int][]bool{}}
@@ -59,7 +56,7 @@ func readText(r io.Reader, limit limits) ([]Process, error) {
 		last := p.Samples[len(p.Samples)-1]
 		if cutShort {
 			last.Losses = append(last.Losses, fmt.Sprintf("the input is cut or corrupt after %d bytes of text (%v)", blocks.total, blocks.err))
-		} else if blocks.total == pprofCutSize && last.Format == Traceback {
+		} else if blocks.total == pprofCut && last.Format == Traceback {
 			last.Losses = append(last.Losses, "the dump is cut at 64 MiB, where Go's debug=2 handler stops; the profile (debug=0) has every goroutine")
 		}
 	}

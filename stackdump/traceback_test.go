@@ -185,7 +185,7 @@ func TestEveryCut(t *testing.T) {
 }
 
 func TestTheCutAt64MiB(t *testing.T) {
-	padding := strings.Repeat(strings.Repeat(" ", 1023)+"\n", pprofCutSize/1024)
+	padding := strings.Repeat(strings.Repeat(" ", 1023)+"\n", pprofCut/1024)
 	dump := "goroutine 5 [select]:\n" + someFrame
 	d := parseText(t, padding[len(dump):]+dump)
 	if len(d.Losses) != 1 || !strings.Contains(d.Losses[0], "64 MiB") {

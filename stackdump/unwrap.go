@@ -1,6 +1,9 @@
 package stackdump
 
-import "bytes"
+import (
+"bytes"
+"cmp"
+)
 
 // maxNesting is how many encodings deep a dump is looked for. A JSON logger's field,
 // in a container's log, in a log store's export, with colours, is four.
@@ -79,7 +82,7 @@ func (l *layer) readLine(outer source, line []byte) *margins {
 			l.recent = at
 			return m
 		}
-		if !m.quoted && m.stream != nil && (near == nil || start > nearStart) {
+		if !m.quoted && (near == nil || start > nearStart) {
 			near, nearStart = m, start
 		}
 	}
@@ -88,7 +91,9 @@ func (l *layer) readLine(outer source, line []byte) *margins {
 	}
 	l.log.otherLines++
 	if near != nil {
-		near.stream.skip(line[nearStart:])
+		if s := cmp.Or(near.stream, l.bySource[near.source]); s != nil {
+			s.skip(line[nearStart:])
+		}
 	}
 	return nil
 }

@@ -22,7 +22,8 @@ func wrapWidth(text []byte) int {
 	for line := range bytes.Lines(text) {
 		line = bytes.TrimRight(line, "\r\n")
 		if r := (row{}); previous != nil && !(r.read(line, 0) && r.certain) && !endsInRow(previous) {
-			splitRows += countOf(r.spans(previous, line) && r.certain)
+			// Other rows can take the rest of any line, and so prove nothing.
+			splitRows += countOf(r.spans(previous, line) && r.certain && slices.Contains([]rowKind{callRow, placeRow, profileFrameRow}, r.kind))
 		}
 		if previous = nil; columns(line) == width {
 			previous = line
