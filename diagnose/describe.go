@@ -125,7 +125,7 @@ func (s *sighting) priority() int {
 	}
 	healthy := s.ground == looping || s.ground == inLibrary || s.ground == mayBeLongPoll
 	return score(
-		!healthy && (s.job != "" || s.testing || s.phase.bounded() || linked && end.bounded()),
+		!healthy && (s.job != "" || len(s.runs) > 0 || s.testing || s.phase.bounded() || linked && end.bounded()),
 		!healthy && linked && end.kind.network(),
 		s.serving || s.phase.span == endless && !kind.signalled() && kind != WaitGroup && kind != Unknown || s.park&onNothing != 0 && !s.main || s.phase.bounded(),
 		s.job != "" && s.end != s.wait,

@@ -1,0 +1,170 @@
+package diagnose_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/stackdump"
+)
+
+func expectFirst(t *testing.T, in Input, verdict Verdict, evidence string) Finding {
+	t.Helper()
+	findings := Process(in).Findings
+	if len(findings) == 0 || findings[0].Verdict != verdict || !strings.Contains(strings.Join(findings[0].Evidence, " "), evidence) {
+		t.Fatalf("want %s with %q first, got %s", verdict, evidence, list(findings))
+	}
+	return findings[0]
+}
+
+func samples(minWait time.Duration, dumps ...*builder) Input {
+	in := Input{MinWait: minWait}
+	for i, d := range dumps {
+		if d.Time.IsZero() {
+			d.Time = time.Unix(int64(i), 0)
+		}
+		in.Samples = append(in.Samples, d.Dump)
+	}
+	return in
+}
+
+func TestVerdictByAge(t *testing.T) {
+	unary := []string{"google.golang.org/grpc/internal/transport.(*ClientStream).waitOnHeader", "google.golang.org/grpc.invoke"}
+	for _, c := range []struct {
+		state    string
+		stack    []string
+		wait     time.Duration
+		verdict  Verdict
+		evidence string
+	}{
+		{"select", under(httpRequest, "main.load"), time.Minute, Stuck, "duration alone"},
+		{"select", under(httpRequest, "main.pollInvoices"), time.Minute, Stuck, "duration alone"},
+		{"select", under(httpRequest, "main.load"), 0, Waiting, "not known to have lasted 1m0s"},
+		{"select", under(httpRequest, "main.longPollUpdates"), time.Hour, Waiting, "long poll"},
+		{"select", under(unary, "main.load"), time.Minute, Stuck, "duration alone"},
+		{"select", under(unary, "main.pollQueue"), time.Hour, Waiting, "long poll"},
+		{"select", under(httpRequest, "github.com/acme/agent.refresh"), time.Hour, Waiting, "library's own"},
+		{"IO wait", under(socketRead, "main.follow"), time.Hour, Waiting, "endless by design"},
+		{"chan receive", []string{"main.work"}, time.Hour, Waiting, "endless by design"},
+		{"sync.Mutex.Lock", []string{"sync.(*Mutex).Lock", "main.work"}, time.Minute, Stuck, "duration alone"},
+	} {
+		d := newDump(stackdump.Traceback)
+		d.add(c.state, c.stack...).Wait = c.wait
+		expectFirst(t, samples(time.Minute, d), c.verdict, c.evidence)
+	}
+
+	d := newDump(stackdump.Traceback)
+	d.add("select", under(unary, "main.load")...).Wait = time.Hour
+	d.add("select", under(unary, "main.pollQueue")...)
+	expectFirst(t, samples(time.Minute, d), Waiting, "long poll")
+}
+
+func TestSilenceIsAge(t *testing.T) {
+	for _, c := range []struct {
+		sent, received time.Duration
+		want           Verdict
+	}{{2 * time.Minute, time.Hour, Stuck}, {time.Second, time.Hour, Waiting}, {time.Hour, time.Hour - time.Second, Waiting}} {
+		d := newDump(stackdump.Traceback)
+		d.add("IO wait", under(socketRead, "net/smtp.(*Client).cmd", "main.send")...)
+		d.connect(1, "mail:25", c.sent, c.received).Poll = 0x1000
+		if f := expectFirst(t, samples(time.Minute, d), c.want, ""); f.Peer != "mail:25" {
+			t.Errorf("peer is %q", f.Peer)
+		}
+	}
+}
+
+func TestKnownRunsDecide(t *testing.T) {
+	d := newDump(stackdump.Traceback)
+	d.add("select", under(httpRequest, "main.load", inRun+" 7")...).Wait = time.Hour
+	d.add("sync.WaitGroup.Wait", "sync.(*WaitGroup).Wait", "main.gather", inRun+" 8")
+	child := d.add("select", under(httpRequest, "main.part", "created by sync.(*WaitGroup).Go")...)
+	child.Parent, child.Wait = 2, time.Hour
+	d.add("chan receive", "main.idle", inRun+" 9")
+	in := samples(time.Minute, d)
+	in.Runs = []Run{{ID: 7, Job: "a", Elapsed: 2 * time.Hour}, {ID: 8, Job: "b", Elapsed: 2 * time.Hour}, {ID: 9, Job: "c", Overdue: true}}
+	check := func(want map[string]string) {
+		t.Helper()
+		findings := Process(in).Findings
+		for _, f := range findings {
+			if got := f.Job + " " + string(f.Verdict); got != want[f.Site.Func] || len(findings) != len(want) {
+				t.Errorf("%s is %q, want %q", f.Site.Func, got, want[f.Site.Func])
+			}
+		}
+	}
+	check(map[string]string{"main.load": "a waiting", "main.gather": "b waiting", "main.part": "b waiting", "main.idle": "c stuck"})
+	in.Runs[1].Overdue, in.MinWait = true, 24*time.Hour
+	check(map[string]string{"main.load": "a waiting", "main.gather": "b stuck", "main.part": "b stuck", "main.idle": "c stuck"})
+}
+
+func TestSamples(t *testing.T) {
+	requesting := func(format stackdump.Format, requests ...string) *builder {
+		d := newDump(format)
+		for _, request := range requests {
+			d.add("select", under(httpRequest[:4], "net/http.send "+request, "main.load")...)
+		}
+		return d
+	}
+	full := func(requests ...string) *builder { return requesting(stackdump.Traceback, requests...) }
+	expectFirst(t, samples(time.Second, full("0x10"), full("0x10")), Stuck, "same call")
+	expectFirst(t, samples(2*time.Second, full("0x10"), full("0x10")), Waiting, "same call")
+	expectFirst(t, samples(2*time.Second, full("0x10"), full("0x10"), full("0x10")), Stuck, "at least 2s")
+	expectFirst(t, samples(2*time.Second, full("0x20"), full("0x10"), full("0x10")), Waiting, "same call")
+	expectFirst(t, samples(0, full("0x10")), Stuck, "duration alone")
+	expectFirst(t, samples(0, full("0x10"), full("0x20")), Waiting, "loop of quick calls")
+	expectFirst(t, samples(0, full(), full("0x20")), Waiting, "")
+	expectFirst(t, samples(0, requesting(stackdump.Profile, "0"), full("0x20")), Stuck, "")
+	expectFirst(t, samples(time.Second, requesting(stackdump.Profile, "0"), requesting(stackdump.Profile, "0")), Waiting, "no wait times")
+
+	// A goroutine that had been blocked for an hour would have a wait time.
+	later := full("0x10")
+	later.Time = time.Unix(3600, 0)
+	expectFirst(t, samples(time.Minute, full("0x10"), later), Waiting, "loop")
+
+	pile := func(n int) *builder { return full(strings.Fields(strings.Repeat("0x10 ", n))...) }
+	expectFirst(t, samples(time.Minute, pile(10), pile(25)), Waiting, "growing: from 10 to 25")
+	expectFirst(t, samples(time.Minute, pile(25), pile(25)), Waiting, "steady")
+	expectFirst(t, samples(time.Minute, pile(25), pile(10)), Waiting, "shrinking")
+
+	talking := func(received uint64) *builder {
+		d := newDump(stackdump.Traceback)
+		d.add("IO wait", under(socketRead, "net/smtp.(*Client).cmd", "main.send")...)
+		s := d.connect(1, "mail:25", 0, 0)
+		s.Poll, s.TCP.BytesReceived = 0x1000, received
+		return d
+	}
+	expectFirst(t, samples(time.Second, talking(5), talking(5)), Stuck, "same call")
+	expectFirst(t, samples(time.Second, talking(5), talking(9)), Waiting, "loop of quick calls")
+}
+
+func TestTimedOutTest(t *testing.T) {
+	d := newDump(stackdump.Traceback)
+	d.add("running", "testing.(*M).startAlarm.func1", "created by time.goFunc")
+	d.add("IO wait", under(socketRead, "example.com/app.serveFixture")...)
+	d.add("chan receive", "testing.(*T).Parallel", "example.com/app.TestOther", "testing.tRunner")
+	d.add("chan receive", "example.com/app.await", "example.com/app.TestSync", "testing.tRunner")
+	in := samples(time.Minute, d)
+	if f := expectFirst(t, in, Stuck, "go test timed out"); f.Site.Func != "example.com/app.await" || Process(in).Findings[1].Verdict == Stuck {
+		t.Error(list(Process(in).Findings))
+	}
+}
+
+func TestWorkInHandSortsFirst(t *testing.T) {
+	for name, add := range map[string]func(*builder){
+		"job":     func(d *builder) { d.add("select", "main.hang").Labels = labels("job", "") },
+		"run":     func(d *builder) { d.add("select", "main.hang", inRun) },
+		"request": func(d *builder) { d.add("select", under(httpRequest, "main.hang")...) },
+		"test":    func(d *builder) { d.add("select", "main.hang", "testing.tRunner") },
+	} {
+		d := newDump(stackdump.Traceback)
+		d.add("chan receive", "main.main").Wait = time.Hour
+		d.add("IO wait", under(socketRead, "main.follow")...).Wait = time.Hour
+		for range 50 {
+			d.add("chan receive", "main.worker").Wait = time.Hour
+		}
+		add(d)
+		if findings := process(d.Dump).Findings; findings[0].Site.Func != "main.hang" {
+			t.Errorf("%s: %s", name, list(findings))
+		}
+	}
+}
