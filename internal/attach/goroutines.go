@@ -130,7 +130,9 @@ func (r *goroutineReader) copyBatch(addresses []uint64) (readings []reading, tak
 	for i := range readings {
 		rd := &readings[i]
 		labels, ok := r.labels.read(rd.labelSet)
-		rd.stack, rd.labels, rd.lostLabels = stacks[i].buf, labels, !ok
+		if rd.labels, rd.lostLabels = labels, !ok; stacks[i].ok {
+			rd.stack = stacks[i].buf
+		}
 	}
 	// A goroutine can run and come back to the same g, so a stack is copied twice. That is needless
 	// if the g keeps a wait's time stamp, which running clears.
@@ -146,7 +148,7 @@ func (r *goroutineReader) copyBatch(addresses []uint64) (readings []reading, tak
 			later := decodeG(r.layout, raw)
 			rd.held = raw.ok && later.id == rd.id && later.goPC == rd.goPC && later.labelSet == rd.labelSet
 		} else {
-			rd.held = raw.ok && bytes.Equal(raw.buf, rd.raw) && stacks[i].ok && bytes.HasPrefix(rd.stack, stacksAgain[i].buf)
+			rd.held = raw.ok && bytes.Equal(raw.buf, rd.raw) && bytes.HasPrefix(rd.stack, stacksAgain[i].buf)
 		}
 	}
 	return readings, taken
@@ -184,7 +186,7 @@ func (r *goroutineReader) add(rd *reading, lastAttempt bool) bool {
 	case !rd.held:
 		rd.status, rd.labels, rd.lostLabels = r.layout.Status.Running, nil, false
 	case r.onCPU(rd.g) || u.unwind(rd.pc, rd.stack):
-	case rd.cut:
+	case rd.cut && rd.stack != nil:
 		r.losses.cut++
 	case lastAttempt:
 		r.losses.broken++

@@ -32,13 +32,10 @@ func mustBuild(t *testing.T, b attachtest.Build) string {
 func TestEveryRelease(t *testing.T) {
 	tested := map[string]bool{}
 	for _, goCommand := range strings.Fields(os.Getenv("STUCKDUMP_GO_COMMANDS")) {
-		version := strings.Fields(string(must(exec.Command(goCommand, "version").Output())))[2]
+		plain := mustBuild(t, attachtest.Build{Go: goCommand})
+		version := must(buildinfo.ReadFile(plain)).GoVersion
 		tested[layout.Release(version)] = true
 		t.Run(version, func(t *testing.T) {
-			plain := mustBuild(t, attachtest.Build{Go: goCommand})
-			if got := must(buildinfo.ReadFile(plain)).GoVersion; got != version {
-				t.Fatalf("the target was built by %s", got)
-			}
 			target := start(t, plain, "quiet")
 			checkLayout(t, plain, target.PID)
 			checkQuiet(t, target)

@@ -110,8 +110,8 @@ func (l *Layout) bindings() []binding {
 	}
 }
 
-// MaxValue bounds every number in a Layout, since facts may come from an untrusted binary.
-const MaxValue = 1 << 13
+// maxValue bounds every number in a Layout, since facts may come from an untrusted binary.
+const maxValue = 1 << 13
 
 // New checks that facts has all that a Layout needs.
 func New(facts Facts) (*Layout, error) {
@@ -120,7 +120,7 @@ func New(facts Facts) (*Layout, error) {
 		*b.to = Absent
 		for _, name := range b.names {
 			if value, ok := facts[name]; ok {
-				if value < 0 || value > MaxValue {
+				if value < 0 || value > maxValue {
 					return nil, fmt.Errorf("%s is %d, which cannot be right", name, value)
 				}
 				*b.to = uint64(value)
