@@ -99,7 +99,7 @@ func (p *program) stateName(state stateKey) string {
 	return p.modules[0].stateName(p.statusNames, state.status)
 }
 
-// waited is in whole minutes, like the runtime's figure: the collector stamps it, so no finer one would be true.
+// waited is in whole minutes, like the runtime's figure: the stamp is the time of a collection, so no finer one would be true.
 func (p *program) waited(g g, now time.Duration) time.Duration {
 	if g.waitSince <= 0 || g.status != p.layout.Status.Waiting && g.status != p.layout.Status.Syscall {
 		return 0

@@ -110,9 +110,16 @@ type likeness struct {
 
 func likenessOf(g stackdump.Goroutine, frames int) likeness {
 	l := likeness{State: g.State, Parent: g.Parent, Wait: g.Wait, Stack: *g.Stack}
-	l.Stack.Frames = l.Stack.Frames[:min(frames, len(l.Stack.Frames))]
-	for i := range l.Stack.Frames {
-		l.Args = append(l.Args, g.Arg(i))
+	l.Stack.Frames = nil
+	for i, frame := range g.Stack.Frames {
+		arg := g.Arg(i)
+		switch {
+		case frame.Func == "runtime.goparkunlock" || len(l.Args) == frames: // Go 1.13 failed to hide that one
+			continue
+		case frame.Func == "reflect.makeFuncStub": // old releases printed arguments that no table describes
+			arg = 0
+		}
+		l.Stack.Frames, l.Args = append(l.Stack.Frames, frame), append(l.Args, arg)
 	}
 	return l
 }

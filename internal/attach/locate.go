@@ -73,7 +73,7 @@ func (m *module) stateName(array, index uint64) string {
 }
 
 // describeG returns the size and fields of runtime.g from the type descriptor that malg allocates
-// it with, or nil. Patch releases, experiments and vendors' builds add fields to it.
+// it with, or nil. A patch release, an experiment or a vendor's build may have added fields.
 func (m *module) describeG() layout.Facts {
 	// These are the offsets in internal/abi.StructType, and the size of a StructField.
 	const fieldsAt, countAt, fieldSize = 56, 64, 24

@@ -5,7 +5,6 @@ set -eu
 cd "$(dirname "$0")"
 tools=${STUCKDUMP_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/stuckdump-tools}
 
-# The first patch of a release is here too where a later one changed the runtime's layout.
 older="1.13.15 1.14.14 1.15.11 1.16.10 1.17.8 1.18.5 1.19.9 1.20.14 1.21.13 1.22.12 1.23.12 1.24.13 1.25.10"
 newest=go1.27.3
 

@@ -6,11 +6,12 @@ package attach
 
 import (
 	"debug/buildinfo"
+	"encoding/json"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -125,9 +126,14 @@ func TestWaitOfARealMinute(t *testing.T) {
 	}
 }
 
-func TestRclone(t *testing.T) {
+func TestTheCommandNamesRclonesHang(t *testing.T) {
+	command := filepath.Join(t.TempDir(), "stuckdump")
+	if output, err := exec.Command("go", "build", "-o", command, "../../cmd/stuckdump").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
 	silent := must(net.Listen("tcp", "127.0.0.1:0"))
 	defer silent.Close()
+	must(0, silent.(*net.TCPListener).SetDeadline(time.Now().Add(time.Minute)))
 	rclone := exec.Command("rclone", "lsf", "--config=", "--timeout", "0", "--http-url", "http://"+silent.Addr().String(), ":http:")
 	if err := rclone.Start(); err != nil {
 		t.Fatal(err)
@@ -136,12 +142,18 @@ func TestRclone(t *testing.T) {
 	request := must(silent.Accept())
 	defer request.Close()
 	must(request.Read(make([]byte, 1)))
-	var dump *stackdump.Dump
-	eventually(t, "rclone waits", func() bool {
-		dump = mustRead(t, rclone.Process.Pid)
-		return !slices.ContainsFunc(dump.Goroutines, func(g stackdump.Goroutine) bool { return strings.HasPrefix(g.State, "runn") })
-	})
-	if len(goroutinesIn(dump, "github.com/rclone/rclone/backend/http.(*Fs).readDir")) != 1 || dump.MainModule != "github.com/rclone/rclone" {
-		t.Errorf("%+v", dump)
+
+	stuckdump := exec.Command(command, "--pid", strconv.Itoa(rclone.Process.Pid), "--format=json", "--min-wait=1s", "--samples=3")
+	output, _ := stuckdump.Output()
+	type finding struct {
+		Verdict, Kind, Protocol, Peer string
+		Site                          struct{ Func string }
+	}
+	want := finding{Verdict: "stuck", Kind: "net-read", Protocol: "http", Peer: silent.Addr().String()}
+	want.Site.Func = "github.com/rclone/rclone/backend/http.(*Fs).readDir"
+	var report struct{ Findings []finding }
+	must(0, json.Unmarshal(output, &report))
+	if status := stuckdump.ProcessState.ExitCode(); status != 1 || len(report.Findings) == 0 || report.Findings[0] != want {
+		t.Errorf("exit status %d, findings %+v; want 1, and first %+v", status, report.Findings, want)
 	}
 }

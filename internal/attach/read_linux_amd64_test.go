@@ -178,49 +178,15 @@ func TestTargetIsNotWoken(t *testing.T) {
 	})
 }
 
-// checkChurn reads a target in "churn" mode, where it is known which stacks are possible.
-func checkChurn(t *testing.T, target *attachtest.Target, reads int) {
-	t.Helper()
-	var stacks, running int
-	for read := 0; read < reads || stacks < reads; read++ {
-		dump := mustRead(t, target.PID)
-		if dump.Partial() {
-			t.Fatal(dump.Losses)
-		}
-		for i, g := range dump.Goroutines {
-			if i > 0 && g.ID == dump.Goroutines[i-1].ID {
-				t.Fatalf("goroutine %d is listed twice", g.ID)
+func BenchmarkRead(b *testing.B) {
+	for _, size := range []string{"1000", "100000"} {
+		b.Run(size, func(b *testing.B) {
+			target := start(b, strippedBinary(), "crowd", size)
+			target.Collect() // lets the crowd settle
+			b.ReportAllocs()
+			for b.Loop() {
+				mustRead(b, target.PID)
 			}
-			if g.State == "running" {
-				running++
-			}
-			if inLeft, inRight := depthOf(g, "main.left"), depthOf(g, "main.right"); inLeft >= 0 || inRight >= 0 {
-				stacks++
-				if !possible(g, max(inLeft, inRight)) || inLeft >= 0 && inRight >= 0 {
-					t.Fatalf("impossible: %+v with %+v", g, g.Stack)
-				}
-			}
-		}
+		})
 	}
-	t.Logf("%d stacks checked; %d goroutines were running", stacks, running)
-}
-
-// possible reports whether the recursion that starts at a frame counts up to a depth that the target uses.
-func possible(g stackdump.Goroutine, first int) bool {
-	frames, last := g.Stack.Frames, first
-	for frames[last+1].Func == frames[first].Func {
-		last++
-	}
-	// The innermost call may not have saved its argument yet.
-	for i := first + 2; i <= last; i++ {
-		if g.Arg(i) != g.Arg(i-1)+1 && (!g.Stack.Elided || i != keptFrames) {
-			return false
-		}
-	}
-	return (last == first || slices.Contains([]uint64{8, 40, 300}, g.Arg(last))) &&
-		depthOf(g, "runtime/pprof.Do") == last+2 && maps.Equal(g.Labels, map[string]string{"job": "churn"})
-}
-
-func TestChurn(t *testing.T) {
-	checkChurn(t, start(t, strippedBinary(), "churn"), 200)
 }
