@@ -94,7 +94,7 @@ func (c *collector) scanBlock(n int) {
 	c.lineEnd, c.near = 0, marked
 }
 
-func (c *collector) add(e Event, whole bool) {
+func (c *collector) add(e Event, cut bool) {
 	key := alertKey{e.Type, e.Job, e.Incident, e.Summary, e.Run, e.Elapsed, e.Late, e.Count, e.Remaining}
 	switch {
 	case c.seen[key]:
@@ -102,7 +102,7 @@ func (c *collector) add(e Event, whole bool) {
 		c.err = fmt.Errorf("the log has over %s; export a shorter time, or one job", plural(maxAlerts, "alert"))
 	default:
 		c.seen[key], c.events = true, append(c.events, e)
-		if !whole {
+		if cut {
 			c.cut++
 		}
 	}

@@ -62,7 +62,7 @@ var eventFields = []field{
 	seconds("elapsed_seconds", func(e *flatEvent) *time.Duration { return &e.Elapsed }).
 		also(func(e *flatEvent) bool { return e.Run != 0 }),
 	seconds("deadline_seconds", func(e *flatEvent) *time.Duration { return &e.Deadline }),
-	flag("reminder", func(e *flatEvent) *bool { return &e.Reminder }),
+	boolean("reminder", func(e *flatEvent) *bool { return &e.Reminder }),
 	text("action", func(e *flatEvent) *string { return &e.Action }),
 	text("outcome", func(e *flatEvent) *Outcome { return &e.Outcome }),
 	number("remaining", func(e *flatEvent) *int { return &e.Remaining }).
@@ -80,7 +80,7 @@ var eventFields = []field{
 	place("root_location", func(e *flatEvent) *stackdump.Frame { return &e.root.Site }),
 	text("root_job", func(e *flatEvent) *string { return &e.root.Job }),
 	text("root_what", func(e *flatEvent) *string { return &e.root.What }),
-	flag("root_inferred", func(e *flatEvent) *bool { return &e.root.Inferred }),
+	boolean("root_inferred", func(e *flatEvent) *bool { return &e.root.Inferred }),
 	text("peer", func(e *flatEvent) *string { return &e.finding.Peer }),
 	text("likely_peer", func(e *flatEvent) *string { return &e.finding.LikelyPeer }),
 	text("peer_state", func(e *flatEvent) *string { return &e.finding.PeerState }),
@@ -145,7 +145,7 @@ func number(key string, at func(*flatEvent) *int) field {
 		func(e *flatEvent, s string) { *at(e) = int(parseAmount(s, math.MaxInt32)) }}
 }
 
-func flag(key string, at func(*flatEvent) *bool) field {
+func boolean(key string, at func(*flatEvent) *bool) field {
 	return field{key,
 		func(e *flatEvent) (slog.Value, bool) { return slog.BoolValue(*at(e)), *at(e) },
 		func(e *flatEvent, s string) { *at(e) = s == "true" }}

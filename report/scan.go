@@ -2,9 +2,12 @@ package report
 
 import (
 	"bytes"
+	"encoding/csv"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
+	"unicode"
 )
 
 // alertMark is in every alert that belongs to an incident, in every encoding and however often quoted.
@@ -21,7 +24,7 @@ const (
 // members, which belong to the innermost open brace, and key=value pairs, which belong to their
 // line, and passes over all else. So prefixes, indentation and other lines do not matter.
 type alertScanner struct {
-	found func(e Event, whole bool)
+	found func(e Event, cut bool)
 	// quoting counts the strings that this text is inside, and time is that of their entry.
 	quoting int
 	time    time.Time
@@ -39,6 +42,8 @@ type entry struct {
 	quoted []string
 	// carriedOver is set for an object that began on an earlier line.
 	carriedOver bool
+	// cut is set when the entry's end is missing.
+	cut bool
 }
 
 func (e *entry) add(key string, value slog.Value) {
@@ -61,7 +66,9 @@ func (s *alertScanner) scan(text []byte) {
 			continue
 		}
 		s.lineStart = line[:min(len(line), len(time.RFC3339Nano)+1)]
-		s.scanLine(line)
+		if !s.scanCells(line) {
+			s.scanLine(line)
+		}
 		s.endLine()
 	}
 }
@@ -74,6 +81,18 @@ func (s *alertScanner) spread(line []byte) bool {
 	return len(s.open) > 0 && bytes.Count(line, []byte(`":`)) <= 1
 }
 
+// scanCells reads a row of a CSV export, in which an alert's quotes are doubled, if line is one.
+func (s *alertScanner) scanCells(line []byte) bool {
+	if line[0] == '{' || !bytes.Contains(line, []byte(`""`)) {
+		return false
+	}
+	cells, _ := csv.NewReader(bytes.NewReader(line)).ReadAll() // A line that is not CSV has none.
+	for _, cell := range slices.Concat(cells...) {
+		s.line.add("", slog.StringValue(cell))
+	}
+	return len(cells) > 0
+}
+
 func (s *alertScanner) scanLine(line []byte) {
 	for i := 0; i < len(line); {
 		switch line[i] {
@@ -84,14 +103,26 @@ func (s *alertScanner) scanLine(line []byte) {
 			s.open = append(s.open, &entry{})
 			i++
 		case '}':
-			s.closeObject(true)
+			s.closeObject(false)
 			i++
 		case '"':
+			if i > 0 && (unicode.IsLetter(rune(line[i-1])) || unicode.IsDigit(rune(line[i-1]))) {
+				i++ // A quote that ends a word opens no string.
+				continue
+			}
 			i += s.scanMember(line[i:])
 		case '=':
 			key := line[bytes.LastIndexAny(line[:i], " \t=")+1 : i]
-			n := valueLen(line[i+1:], " \t\r\n{")
-			s.line.add(string(key), parseValue(line[i+1:i+1+n]))
+			if bytes.HasPrefix(line[i+1:], []byte(`{"`)) {
+				i++ // The value is an object, with members of its own.
+				continue
+			}
+			n := valueLen(line[i+1:], " \t\r\n")
+			value := line[i+1 : i+1+n]
+			if n > 0 && value[0] == '"' && value[n-1] != '"' {
+				s.line.cut = true
+			}
+			s.line.add(string(key), parseValue(value))
 			i += 1 + n
 		default:
 			i++
@@ -145,32 +176,32 @@ func (s *alertScanner) endLine() {
 		if last := s.open[len(s.open)-1]; last.carriedOver || len(last.record) == 0 {
 			break
 		}
-		s.closeObject(false)
+		s.closeObject(true)
 	}
 	for _, e := range s.open {
 		e.carriedOver = true
 	}
-	s.finish(&s.line, true)
+	s.finish(&s.line)
 	s.line = entry{}
 }
 
 // end takes what there is of the objects that the text leaves open.
 func (s *alertScanner) end() {
 	for len(s.open) > 0 {
-		s.closeObject(false)
+		s.closeObject(true)
 	}
 }
 
-func (s *alertScanner) closeObject(whole bool) {
+func (s *alertScanner) closeObject(cut bool) {
 	if n := len(s.open) - 1; n >= 0 {
 		e := s.open[n]
-		s.open = s.open[:n]
-		s.finish(e, whole)
+		s.open, e.cut = s.open[:n], cut
+		s.finish(e)
 	}
 }
 
 // finish reports an entry that is an alert, and otherwise looks inside its strings.
-func (s *alertScanner) finish(e *entry, whole bool) {
+func (s *alertScanner) finish(e *entry) {
 	if len(e.record)+len(e.quoted) == 0 {
 		return
 	}
@@ -179,7 +210,7 @@ func (s *alertScanner) finish(e *entry, whole bool) {
 		if event.Time.IsZero() {
 			event.Time = s.enclosingTime(e)
 		}
-		s.found(event, whole)
+		s.found(event, e.cut)
 		return
 	}
 	if len(e.quoted) > 0 && s.quoting < maxQuoting {
