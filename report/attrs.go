@@ -40,7 +40,7 @@ func userFields(attrs []slog.Attr) []slog.Attr {
 	list.add("", attrs, 0)
 	budget := attrBudget
 	for _, a := range list.attrs {
-		budget -= escapedLen(a.Key)
+		budget -= escapedLen(a.Key, maxKeyBytes)
 	}
 	fit(list.attrs, budget)
 	if list.omitted > 0 {

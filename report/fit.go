@@ -14,7 +14,7 @@ func fit(attrs []slog.Attr, budget int) {
 	sizes, total := make([]int, len(attrs)), 0
 	for i, a := range attrs {
 		if a.Value.Kind() == slog.KindString {
-			sizes[i] = escapedLen(a.Value.String())
+			sizes[i] = escapedLen(a.Value.String(), budget+1)
 			total += sizes[i]
 		}
 	}
@@ -49,16 +49,25 @@ func clip(s string, limit int) string {
 	return s
 }
 
-// escapedLen is the most that s takes in any of JSON's or Go's ways of quoting.
-func escapedLen(s string) int {
+// escapedLen is the most that s takes in any of JSON's or Go's ways of quoting, counted up to limit.
+func escapedLen(s string, limit int) int {
 	size := 0
 	for _, r := range s {
-		size += escapedRuneLen(r)
+		if size += escapedRuneLen(r); size >= limit {
+			return limit
+		}
 	}
 	return size
 }
 
 func escapedRuneLen(r rune) int {
+	if '?' <= r && r <= '~' && r != '\\' { // Most of any text, in few enough steps to be inlined.
+		return 1
+	}
+	return escapedRareLen(r)
+}
+
+func escapedRareLen(r rune) int {
 	switch r {
 	case '"', '\\', '\n', '\r', '\t':
 		return len(`\n`)

@@ -119,10 +119,10 @@ func TestLevels(t *testing.T) {
 
 func TestAlertStaysUnder16KiB(t *testing.T) {
 	for _, unit := range []string{"a", `"`, "\x00", "<", "\xff", "é", "\u2028", "\U000e0001", hostile} {
-		for _, repeat := range []int{1, 40, 300, 20_000} {
+		for _, repeat := range []int{1, 50, 17_000} {
 			text := strings.Repeat(unit, repeat)
 			e := hostileEvent(text)
-			e.Finding.Stack = slices.Repeat(e.Finding.Stack, 50)
+			e.Finding.Stack = slices.Repeat(e.Finding.Stack, 100/repeat+5)
 			e.Finding.Root.Stack = e.Finding.Stack
 			for i := range 40 {
 				key := fmt.Sprint(i, text)

@@ -65,7 +65,7 @@ func stackBytes(frames []diagnose.Frame, limit int) int {
 func frameBytes(f diagnose.Frame) int {
 	var digits [20]byte
 	line := len(strconv.AppendInt(digits[:0], int64(f.Line), 10))
-	return min(escapedLen(f.Func), maxFrameBytes) + min(escapedLen(f.File)+1+line, maxFrameBytes) + len(`\n\t\n`)
+	return escapedLen(f.Func, maxFrameBytes) + min(escapedLen(f.File, maxFrameBytes)+1+line, maxFrameBytes) + len(`\n\t\n`)
 }
 
 // parseStack reads what formatStack wrote. An alert does not mark the user's frames, so those in

@@ -1,0 +1,154 @@
+package browsertest
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+
+	"github.com/stuckdump/stuckdump/report"
+)
+
+var screenshots = flag.String("screenshots", "", "save screenshots in this `directory`")
+
+// patience bounds a test on a machine that is very busy.
+const patience = 3 * time.Minute
+
+var browser context.Context
+
+func TestMain(m *testing.M) {
+	path, err := exec.LookPath(cmp.Or(os.Getenv("CHROMIUM"), "chromium"))
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "finding the browser: %v; install chromium, or set CHROMIUM to its path\n", err)
+		os.Exit(1)
+	}
+	// chromedp turns the sandbox off for root alone, for whom Chromium will not start with it.
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
+		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true), chromedp.WSURLReadTimeout(patience))
+	allocator, stopAllocator := chromedp.NewExecAllocator(context.Background(), options...)
+	var stopBrowser context.CancelFunc
+	browser, stopBrowser = chromedp.NewContext(allocator)
+	code := 1
+	if err := chromedp.Do(browser); err != nil {
+		fmt.Fprintf(os.Stderr, "starting %s: %v\n", path, err)
+	} else {
+		code = m.Run()
+	}
+	stopBrowser()
+	stopAllocator()
+	os.Exit(code)
+}
+
+// A tab is one open page. A script's exception or a breach of the page's policy fails its test.
+type tab struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+func open(t *testing.T, url string) tab {
+	t.Helper()
+	ctx, closeTab := chromedp.NewContext(browser)
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	messages, done := chromedp.Console(ctx), make(chan struct{})
+	go func() {
+		defer close(done)
+		for m, err := range messages {
+			if err == nil && m.Source != "network" {
+				t.Errorf("the browser says: %v", m)
+			}
+		}
+	}()
+	t.Cleanup(func() {
+		closeTab()
+		cancel()
+		<-done
+	})
+	page := tab{t, ctx}
+	page.do(chromedp.EmulateViewport(1240, 800), chromedp.Navigate(url))
+	page.waitFor(`document.querySelector("h1")?.textContent`)
+	return page
+}
+
+// openReport opens r as people do: from a file.
+func openReport(t *testing.T, r *report.Report) tab {
+	t.Helper()
+	var html bytes.Buffer
+	if err := report.WriteHTML(&html, r); err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(t.TempDir(), "report.html")
+	if err := os.WriteFile(path, html.Bytes(), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return open(t, "file://"+filepath.ToSlash(path))
+}
+
+func run[T any](page tab, action chromedp.Action[T]) T {
+	page.t.Helper()
+	result, err := chromedp.Run(page.ctx, action)
+	if err != nil {
+		page.t.Fatal(err)
+	}
+	return result
+}
+
+func (page tab) do(steps ...chromedp.Action[chromedp.Void]) {
+	page.t.Helper()
+	run(page, chromedp.Steps(steps...))
+}
+
+func (page tab) press(keys string) {
+	page.t.Helper()
+	page.do(chromedp.KeyEvent(keys))
+}
+
+func (page tab) eval(expression string) string {
+	page.t.Helper()
+	return run(page, chromedp.Evaluate[string]("String("+expression+")"))
+}
+
+// text is what the reader sees of the first element that matches.
+func (page tab) text(selector string) string {
+	page.t.Helper()
+	return page.eval(fmt.Sprintf(`(node => node?.innerText ?? node?.textContent ?? "")(document.querySelector(%q))`, selector))
+}
+
+func (page tab) count(selector string) int {
+	page.t.Helper()
+	return run(page, chromedp.Evaluate[int](fmt.Sprintf("document.querySelectorAll(%q).length", selector)))
+}
+
+func (page tab) waitFor(condition string) {
+	page.t.Helper()
+	for page.eval("Boolean("+condition+")") != "true" {
+		time.Sleep(25 * time.Millisecond)
+	}
+}
+
+func (page tab) preferScheme(scheme string) {
+	page.t.Helper()
+	media := emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}
+	if _, err := chromedp.Call(page.ctx, emulation.SetEmulatedMedia, media); err != nil {
+		page.t.Fatal(err)
+	}
+}
+
+func (page tab) screenshot(name string) {
+	page.t.Helper()
+	if *screenshots == "" {
+		return
+	}
+	const png = 100
+	if err := os.WriteFile(filepath.Join(*screenshots, name+".png"), run(page, chromedp.FullScreenshot(png)), 0o644); err != nil {
+		page.t.Fatal(err)
+	}
+}
