@@ -13,7 +13,9 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/stuckdump/stuckdump/report"
 )
@@ -21,7 +23,7 @@ import (
 var screenshots = flag.String("screenshots", "", "save screenshots in this `directory`")
 
 // patience bounds a test on a machine that is very busy.
-const patience = 3 * time.Minute
+const patience = 2 * time.Minute
 
 var browser context.Context
 
@@ -106,9 +108,20 @@ func (page tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	run(page, chromedp.Steps(steps...))
 }
 
+// press types as a keyboard does. chromedp.KeyEvent sends each character as an event of its own,
+// which arrives even when the page has handled the key.
 func (page tab) press(keys string) {
 	page.t.Helper()
-	page.do(chromedp.KeyEvent(keys))
+	for _, key := range keys {
+		events := kb.Encode(key)
+		down, up := events[0], events[len(events)-1]
+		down.Text = events[1].Text
+		for _, event := range []*input.DispatchKeyEventParams{down, up} {
+			if _, err := chromedp.Call(page.ctx, input.DispatchKeyEvent, *event); err != nil {
+				page.t.Fatal(err)
+			}
+		}
+	}
 }
 
 func (page tab) eval(expression string) string {

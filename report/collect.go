@@ -2,7 +2,9 @@ package report
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"time"
 )
@@ -21,14 +23,14 @@ const (
 var documentStart = regexp.MustCompile(`^\s*\{\s*"(schema|sources|findings|events|incident_format|captures)"\s*:`)
 
 // A collector is the writer that input is streamed through. It holds a document whole, but of a log
-// only two blocks, and scans only those near an alert's mark: a large dump costs it one search.
+// only two blocks, and scans only those near an event key: a large dump costs it one search.
 type collector struct {
 	held, previous []byte
 	// lineEnd is where the last whole line of held ends.
 	lineEnd int
 	// started is set once the first block has shown whether the input is a document.
 	started, document bool
-	// near is set when the previous block had the mark.
+	// near is set when the previous block had that key.
 	near    bool
 	scanner alertScanner
 
@@ -63,7 +65,7 @@ func (c *collector) Write(p []byte) (int, error) {
 	case c.document:
 	case c.lineEnd >= blockBytes:
 		c.scanBlock(c.lineEnd)
-	case before <= maxIdleBytes && len(c.held) > maxIdleBytes && !bytes.Contains(c.held[c.lineEnd:], []byte(alertMark)):
+	case before <= maxIdleBytes && len(c.held) > maxIdleBytes && !hasEventKey(c.held[c.lineEnd:]):
 		c.scanBlock(len(c.held))
 	}
 	return len(p), c.err
@@ -77,10 +79,10 @@ func (c *collector) start() {
 }
 
 // scanBlock passes on the first n bytes held. An alert may be spread over the edge of a block, so
-// the blocks on both sides of one with the mark are scanned too.
+// the blocks on both sides of one with an event key are scanned too.
 func (c *collector) scanBlock(n int) {
 	block, rest := c.held[:n], c.held[n:]
-	marked := bytes.Contains(block, []byte(alertMark))
+	marked := hasEventKey(block)
 	if marked {
 		c.scanner.scan(c.previous)
 	}
@@ -92,6 +94,21 @@ func (c *collector) scanBlock(n int) {
 	}
 	c.held, c.previous = append(c.previous[:0], rest...), block
 	c.lineEnd, c.near = 0, marked
+}
+
+// hasEventKey reports whether text has the key "event", in any quoting. The search starts from the
+// key's rarest letter, which makes it several times faster on a dump.
+func hasEventKey(text []byte) bool {
+	for {
+		_, rest, found := bytes.Cut(text, []byte("vent"))
+		if !found || len(rest) == 0 {
+			return false
+		}
+		if rest[0] == '"' || rest[0] == '\\' || rest[0] == '=' {
+			return true
+		}
+		text = rest
+	}
 }
 
 func (c *collector) add(e Event, cut bool) {
@@ -108,7 +125,12 @@ func (c *collector) add(e Event, cut bool) {
 	}
 }
 
-func (c *collector) report() (*Report, error) {
+// report returns what was collected. Of an archive that readErr shows to be cut, that is a part.
+func (c *collector) report(readErr error) (*Report, error) {
+	cutArchive := errors.Is(readErr, io.ErrUnexpectedEOF)
+	if readErr != nil && !cutArchive {
+		return nil, fmt.Errorf("reading a report: %w", readErr)
+	}
 	if c.start(); c.document {
 		if rep, err := decodeDocument(c.held); rep != nil || err != nil {
 			return rep, err
@@ -121,10 +143,15 @@ func (c *collector) report() (*Report, error) {
 		return nil, c.err
 	case len(c.events) == 0:
 		return nil, ErrNotReport
-	case c.cut > 0:
-		rep := fromEvents(c.events, plural(c.cut, "alert")+" cut short; copy whole lines to see all of the diagnosis")
-		rep.Sources[0].Truncated = true
-		return rep, nil
 	}
-	return fromEvents(c.events), nil
+	var losses []string
+	if c.cut > 0 {
+		losses = append(losses, plural(c.cut, "alert")+" cut short; copy whole lines to see all of the diagnosis")
+	}
+	if cutArchive {
+		losses = append(losses, "the input is cut short, so later alerts may be missing")
+	}
+	rep := fromEvents(c.events, losses...)
+	rep.Sources[0].Truncated = len(losses) > 0
+	return rep, nil
 }

@@ -2,7 +2,6 @@ package report
 
 import (
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/stuckdump/stuckdump/stackdump"
@@ -20,10 +19,8 @@ func Read(r io.Reader) (*Report, error) {
 		return nil, err
 	}
 	var c collector
-	if _, err := io.Copy(&c, text); err != nil {
-		return nil, fmt.Errorf("reading a report: %w", err)
-	}
-	return c.report()
+	_, err = io.Copy(&c, text)
+	return c.report(err)
 }
 
 // ReadWithDumps is [Read] and [stackdump.ParseAll] in one pass, for input that may be either. A log
@@ -41,11 +38,9 @@ func ReadWithDumps(r io.Reader) (*Report, []stackdump.Process, error) {
 	}
 	if dumpErr != nil {
 		// The parser may have refused the input by its start.
-		if _, err := io.Copy(io.Discard, tee); err != nil {
-			return nil, nil, fmt.Errorf("reading a report: %w", err)
-		}
+		_, err = io.Copy(io.Discard, tee)
 	}
-	rep, err := c.report()
+	rep, err := c.report(err)
 	if errors.Is(err, ErrNotReport) {
 		return nil, processes, dumpErr
 	}

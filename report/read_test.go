@@ -155,7 +155,7 @@ func TestReadAcrossBlockEdges(t *testing.T) {
 		for line := range strings.Lines(log) {
 			must(c.Write([]byte(line)))
 		}
-		checkHang(t, must(c.report()), diagnose.Stuck)
+		checkHang(t, must(c.report(nil)), diagnose.Stuck)
 	}
 }
 
@@ -166,6 +166,14 @@ func TestReadCutAlert(t *testing.T) {
 		if f := r.Findings[0]; f.Site.Func != "main.syncInvoices" || f.Verdict != diagnose.Stuck || !r.Sources[0].Truncated {
 			t.Errorf("%s: got %+v from %+v", encoding, f, r.Sources)
 		}
+	}
+}
+
+func TestReadCutArchive(t *testing.T) {
+	archive := gzipped(logged(t, "zap JSON", overrun()))
+	r := must(Read(strings.NewReader(archive[:len(archive)-4])))
+	if checkHang(t, r, diagnose.Stuck); !r.Sources[0].Truncated {
+		t.Errorf("the cut is not noted: %+v", r.Sources)
 	}
 }
 

@@ -1,7 +1,7 @@
 
 // The picture of who waits on whom: a box for each site, peer or starved job, and an arrow for each wait.
 
-const box = { width: 268, height: 58, gapX: 116, gapY: 16, margin: 22, titleChars: 31, noteChars: 42 };
+const box = { width: 268, height: 58, gapX: 116, gapY: 22, margin: 24, titleChars: 31, noteChars: 42 };
 
 function waitGraph(findings, starved, view) {
   const nodes = new Map();
@@ -84,8 +84,8 @@ function arrowView(from, to, edge) {
   const className = joined(" ", "arrow", edge.inferred && "inferred", edge.cycle && "cycle");
   if (edge.cycle) {
     const [x1, x2, dip] = [from.x + box.width * 0.7, to.x + box.width * 0.3, Math.max(from.y, to.y) + box.height + box.gapY];
-    const d = `M${x1},${from.y + box.height} V${dip - 4} H${x2} V${to.y + box.height + 1}`;
-    return svg("g", { class: className }, svg("path", { d }), svg("text", { x: (x1 + x2) / 2, y: dip - 8 }, `${label}: a cycle`));
+    const d = `M${x1},${from.y + box.height} V${dip - 7} H${x2} V${to.y + box.height + 1}`;
+    return svg("g", { class: className }, svg("path", { d }), svg("text", { x: (x1 + x2) / 2, y: dip - 3 }, `${label}: a cycle`));
   }
   const [x1, y1, x2, y2] = [from.x + box.width, from.y + box.height / 2, to.x - 1, to.y + box.height / 2];
   const bend = x2 - box.gapX;

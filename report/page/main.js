@@ -4,7 +4,6 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 let view = data.status ? statusView(data.status) : reportView(data.report);
 
-const isOpenAtFirst = (finding, i) => i === 0 || (i < 3 && finding.verdict === "stuck");
 const starvedJobs = () => view.jobs.filter((job) => job.missed && job.blocked_by);
 
 /** Each section draws only its first `shown` matches, so the page's size does not follow the data's. */
@@ -12,7 +11,7 @@ const sections = [
   { id: "notices", shown: 3, items: () => view.notices,
     draw: (notices) => notices.map((notice) => el("p", { class: `notice ${notice.tone}` }, notice.text)) },
   { id: "findings", title: "Findings", shown: 8, items: () => view.findings,
-    draw: (findings) => findings.map((finding, i) => findingCard(finding, view, isOpenAtFirst(finding, i))) },
+    draw: (findings) => findings.map((finding, i) => findingCard(finding, view, i === 0)) },
   { id: "waits", title: "Who waits on whom", shown: 8, step: 24,
     // A finding with nothing behind it adds little to a picture that has better to show.
     items: () => [...view.findings.filter((f, i) => i === 0 || f.verdict === "stuck" || f.root || f.peer || f.likely_peer), ...starvedJobs()],

@@ -18,7 +18,7 @@ function reportView(report) {
     unit: "goroutine",
     keys: new Map(findings.map((finding, i) => [finding, `finding ${i}`])),
     details: joined(" · ",
-      sources.length === 1 ? sources[0].name : `${replicas.length} of ${plural(sources.length, "source")} read`,
+      sources.length > 1 ? `${replicas.length} of ${plural(sources.length, "source")} read` : sources[0]?.name,
       goroutines && plural(goroutines, "goroutine"),
       counted("waiting") && `${numbers.format(counted("waiting"))} waiting`,
       plumbing && `${numbers.format(plumbing)} plumbing`,
