@@ -12,7 +12,7 @@ import (
 )
 
 func TestRecordedHangs(t *testing.T) {
-	paths, _ := filepath.Glob("../testdata/corpus/*/debug2.txt")
+	paths, _ := filepath.Glob("../testdata/corpus/*/debug2.txt*")
 	if len(paths) == 0 {
 		t.Fatal("the recorded dumps are missing")
 	}

@@ -67,10 +67,11 @@ func describeAttrs(attrs []slog.Attr) string {
 // String returns the event as a block of text for a terminal, with no final newline.
 func (e Event) String() string {
 	var rows []row
-	if e.Finding == nil || !e.Type.aboutRun() {
+	// The summary is left out where the headline and the diagnosis say the same.
+	if e.Type != Ended && (e.Finding == nil || !slices.Contains([]EventType{Overrun, Slow, Unfinished}, e.Type)) {
 		rows = append(rows, row{"summary", e.Summary})
 	}
-	if e.Finding != nil && e.Type != Ended && e.Type != Resumed {
+	if e.Finding != nil && !e.Type.isAllClear() {
 		rows = append(rows, describe(e.Finding)...)
 	}
 	rows = append(rows, row{"blocks", e.Blocks}, row{"action", e.Action}, row{"attrs", describeAttrs(e.Attrs)})
@@ -82,11 +83,6 @@ func (e Event) String() string {
 		}
 	}
 	return out
-}
-
-// aboutRun reports whether the type's diagnosis is all that there is to say.
-func (t EventType) aboutRun() bool {
-	return slices.Contains([]EventType{Overrun, Slow, Unfinished}, t)
 }
 
 // headline says in one line what happened, to which job.

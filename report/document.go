@@ -2,6 +2,7 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -65,14 +66,14 @@ func decodeAs[T any](data []byte, name string, version []byte, newest int, repor
 }
 
 func (f *incidentFile) report() *Report {
-	if f.Finding != nil {
-		for i, e := range slices.Backward(f.Events) {
-			if e.Finding != nil && e.Finding.Kind == f.Finding.Kind {
-				f.Events[i].Finding = f.Finding
-				break
-			}
+	// The full diagnosis goes back on the event that it came from.
+	source := &Event{}
+	for i, e := range f.Events {
+		if e.improves(source.Finding) {
+			source = &f.Events[i]
 		}
 	}
+	source.Finding = cmp.Or(f.Finding, source.Finding)
 	if f.EventsOmitted > 0 {
 		return fromEvents(f.Events, plural(f.EventsOmitted, "alert")+" after the first left out, to keep the file within its size")
 	}

@@ -14,8 +14,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/stuckdump/stuckdump/diagnose"
 )
 
 // FileLimits cap what a file sink keeps. Past either, the files that changed longest ago go.
@@ -117,7 +115,7 @@ func (s *fileSink) record(name string, e Event) error {
 	}
 	file.Format, file.Incident, file.Job = incidentFormat, clip(e.Incident, textBudget), clip(e.Job, textBudget)
 	file.Events = append(file.Events, e)
-	if e.Finding != nil && (file.Finding == nil || e.Finding.Kind != diagnose.Unknown) {
+	if e.improves(file.Finding) {
 		file.Finding = e.Finding
 	}
 	data, err := file.encode(int(min(maxFileBytes, s.limits.MaxBytes)))

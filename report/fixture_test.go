@@ -114,7 +114,7 @@ func overrun() Event {
 func next(e Event, kind EventType) Event {
 	e.Type, e.Time, e.Elapsed, e.Action, e.Reminder = kind, e.Time.Add(time.Minute), e.Elapsed+time.Minute, "", kind == e.Type
 	if kind == Ended {
-		e.Outcome, e.Finding, e.Summary = Errored, nil, "The run returned an error."
+		e.Outcome, e.Summary = Errored, "The run returned an error."
 	}
 	return e
 }

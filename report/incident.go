@@ -9,8 +9,9 @@ import (
 
 // An incident is what the events of one alarm add up to.
 type incident struct {
-	// alarm is the latest event that raised or repeated it, and diagnosed the latest with a diagnosis.
-	alarm, diagnosed Event
+	// alarm is the latest event that raised or repeated it.
+	alarm     Event
+	diagnosis *diagnose.Finding
 	// runs counts those still there, and reported all that there were.
 	runs, reported int
 	// overdue is set once there is more than a warning.
@@ -22,9 +23,19 @@ type incident struct {
 // aboutSchedule reports whether the type is about runs that never started.
 func (t EventType) aboutSchedule() bool { return t == Missed || t == Shedding || t == Resumed }
 
+func (t EventType) isAllClear() bool { return t == Ended || t == Resumed }
+
+// improves reports whether the event's diagnosis should replace an earlier one of its incident.
+func (e Event) improves(earlier *diagnose.Finding) bool {
+	if e.Finding == nil || earlier == nil || earlier.Kind == diagnose.Unknown {
+		return e.Finding != nil
+	}
+	return e.Finding.Kind != diagnose.Unknown && !e.Type.isAllClear()
+}
+
 func (in *incident) add(e Event) {
-	if e.Finding != nil && (in.diagnosed.Finding == nil || e.Finding.Kind != diagnose.Unknown) {
-		in.diagnosed = e
+	if e.improves(in.diagnosis) {
+		in.diagnosis = e.Finding
 	}
 	switch e.Type {
 	case Ended, Resumed:
@@ -55,8 +66,8 @@ func (in *incident) finding() diagnose.Finding {
 		last = *in.allClear
 	}
 	f := diagnose.Finding{Kind: diagnose.Unknown, Job: last.Job, What: cmp.Or(in.alarm.Summary, last.Summary), Summary: last.Summary}
-	if in.diagnosed.Finding != nil {
-		f = *in.diagnosed.Finding
+	if in.diagnosis != nil {
+		f = *in.diagnosis
 	}
 	f.HonoursContext = cmp.Or(f.HonoursContext, diagnose.NotKnown)
 	f.Evidence = slices.Concat([]string{"The watchdog said last: " + last.headline() + "."}, f.Evidence)

@@ -196,7 +196,7 @@ func TestIncidentVerdicts(t *testing.T) {
 		"counts add":        {[]Event{with(alarm, 600, 0), with(more, 400, 0), with(next(more, Overrun), 1000, 0)}, "[stuck 1000 net-read sync-invoices]"},
 		"some have ended":   {[]Event{with(alarm, 10, 0), with(next(alarm, Ended), 7, 3)}, "[stuck 3 net-read sync-invoices]"},
 		"aborted and over":  {[]Event{alarm, next(alarm, Aborted), next(more, Ended)}, "[ended 1 net-read sync-invoices]"},
-		"only an all-clear": {[]Event{next(alarm, Ended)}, "[ended 1 unknown sync-invoices]"},
+		"only an all-clear": {[]Event{next(alarm, Ended)}, "[ended 1 net-read sync-invoices]"},
 		"dead scheduler":    {[]Event{dead}, "[stuck 1 unknown send-reminders]"},
 		"resumed":           {[]Event{dead, next(dead, Resumed)}, "[ended 1 unknown send-reminders]"},
 		"starved":           {[]Event{alarm, starved}, "[stuck 1 net-read sync-invoices]"},

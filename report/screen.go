@@ -29,6 +29,7 @@ type span struct {
 type screen struct {
 	out   *bufio.Writer
 	color bool
+	width int
 	lines int
 }
 
@@ -49,6 +50,24 @@ func (s *screen) row(label string, spans ...span) {
 	s.line(append([]span{{faint, "  " + pad(label, labelWidth)}}, spans...)...)
 }
 
+// sentence writes text, if there is any, as a row that wraps between words.
+func (s *screen) sentence(label string, look style, text string) {
+	const minWidth = 20
+	width := s.width - len("  ") - labelWidth
+	for text != "" {
+		end := len(text)
+		if width >= minWidth && end > width {
+			if space := strings.LastIndexByte(text[:width+1], ' '); space > 0 {
+				end = space
+			} else if space := strings.IndexByte(text[1:], ' '); space >= 0 {
+				end = 1 + space // A long word, such as a symbol, stays whole for copying.
+			}
+		}
+		s.row(label, span{look, text[:end]})
+		label, text = "", strings.TrimPrefix(text[end:], " ")
+	}
+}
+
 // rows writes up to limit texts under one label, and counts the rest.
 func (s *screen) rows(label string, look style, texts []string, limit int) {
 	for i, text := range texts {
@@ -56,7 +75,7 @@ func (s *screen) rows(label string, look style, texts []string, limit int) {
 			s.row(label, span{faint, ellipsis + " " + thousands(len(texts)-limit) + " more"})
 			return
 		}
-		s.row(label, span{look, text})
+		s.sentence(label, look, text)
 		label = ""
 	}
 }

@@ -5,11 +5,14 @@ import (
 	"strings"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/stackdump"
 )
 
 const (
-	// stackLines is the most that a finding's folded stacks take.
-	stackLines = 8
+	// maxStackLines is the most that a finding's folded stacks take.
+	maxStackLines = 8
+	// minStackLines has room for the site, the call that it makes, and a count of the rest.
+	minStackLines = 3
 	// maxNameWidth keeps one long name from pushing every location off the screen.
 	maxNameWidth = 60
 )
@@ -21,14 +24,14 @@ type stackLine struct {
 }
 
 // stack writes frames, innermost first, folded to about limit lines.
-func (t *textWriter) stack(label string, frames []diagnose.Frame, limit int) {
+func (t *textWriter) stack(label string, frames []diagnose.Frame, site stackdump.Frame, limit int) {
 	var lines []stackLine
 	if t.all {
 		for _, f := range frames {
 			lines = append(lines, stackLine{name: f.Func, location: location(f.Frame), user: f.User})
 		}
 	} else {
-		lines = foldStack(frames, limit)
+		lines = foldStack(frames, site, max(limit, minStackLines))
 	}
 	width := 0
 	for _, l := range lines {
@@ -50,22 +53,36 @@ func (t *textWriter) stack(label string, frames []diagnose.Frame, limit int) {
 }
 
 // foldStack keeps the user's frames, and gives each run of library frames one line: that of the
-// call into it, with a count of the frames below.
-func foldStack(frames []diagnose.Frame, limit int) []stackLine {
-	var lines []stackLine
+// call into it, with a count of the frames below. Past limit, it keeps the lines nearest the site.
+func foldStack(frames []diagnose.Frame, site stackdump.Frame, limit int) []stackLine {
+	var groups [][]diagnose.Frame
+	siteAt := -1
 	for rest := frames; len(rest) > 0; {
-		if len(lines) == limit-1 && len(rest) > 1 {
-			return append(lines, stackLine{name: ellipsis + " " + plural(len(rest), "outer frame")})
-		}
 		n := 1
 		for !rest[0].User && n < len(rest) && !rest[n].User {
 			n++
 		}
-		line := frameLine(rest[n-1])
-		if n > 1 {
-			line.location = "+ " + plural(n-1, "frame") + " in " + some(packages(rest[:n-1]), shownNames)
+		if siteAt < 0 && rest[0].Func == site.Func && rest[0].Line == site.Line {
+			siteAt = len(groups)
 		}
-		lines, rest = append(lines, line), rest[n:]
+		groups, rest = append(groups, rest[:n]), rest[n:]
+	}
+	if len(groups) > limit && siteAt > limit-2 {
+		// Wrappers that libraries call back into would push the site out, so they fold too.
+		inner := siteAt - (limit - 3)
+		groups = append([][]diagnose.Frame{slices.Concat(groups[:inner]...)}, groups[inner:]...)
+	}
+	var lines []stackLine
+	for i, group := range groups {
+		if i == limit-1 && len(groups) > limit {
+			return append(lines, stackLine{name: ellipsis + " " + plural(len(slices.Concat(groups[i:]...)), "outer frame")})
+		}
+		last := len(group) - 1
+		line := frameLine(group[last])
+		if last > 0 {
+			line.location = "+ " + plural(last, "frame") + " in " + some(packages(group[:last]), shownNames)
+		}
+		lines = append(lines, line)
 	}
 	return lines
 }
@@ -77,10 +94,10 @@ func frameLine(f diagnose.Frame) stackLine {
 // packages names the packages that frames pass through, outermost first.
 func packages(frames []diagnose.Frame) []string {
 	var names []string
+	seen := map[string]bool{}
 	for _, f := range slices.Backward(frames) {
-		pkg := packageOf(f.Frame)
-		if name := shortName(pkg, pkg); len(names) <= shownNames && !slices.Contains(names, name) {
-			names = append(names, name)
+		if pkg := packageOf(f.Frame); !seen[pkg] {
+			seen[pkg], names = true, append(names, shortName(pkg, pkg))
 		}
 	}
 	return names

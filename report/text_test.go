@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,6 +13,7 @@ import (
 	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/stackdump"
 )
 
 func oneProcess(findings ...diagnose.Finding) *Report {
@@ -42,6 +45,7 @@ func TestTextGolden(t *testing.T) {
 	}
 	for name, got := range map[string]string{
 		"read":     asText(t, oneProcess(readFinding()), TextOptions{}),
+		"narrow":   asText(t, fleet(), TextOptions{Width: 60}),
 		"root":     asText(t, oneProcess(groupFinding()), TextOptions{}),
 		"all":      asText(t, oneProcess(groupFinding(), idleFindings(1)[0]), TextOptions{All: true}),
 		"busy":     asText(t, busy, TextOptions{}),
@@ -89,9 +93,44 @@ func TestStuckFindingsOutlastTheFold(t *testing.T) {
 	}
 }
 
+func TestFoldedStackKeepsTheSite(t *testing.T) {
+	f := readFinding()
+	wrapper := []diagnose.Frame{frame("main.(*logged).RoundTrip", "example.com/billing/client.go", 9), f.Stack[2]}
+	f.Stack = slices.Concat(slices.Repeat(wrapper, 20), f.Stack, slices.Repeat(wrapper, 20))
+	got := asText(t, oneProcess(f), TextOptions{})
+	if !strings.Contains(got, "> main.syncInvoices") || !strings.HasSuffix(got, "… 41 outer frames\n") || strings.Count(got, "\n") > screenLines {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestRecordedHangsFitOneScreen(t *testing.T) {
+	paths := slices.Concat(must(filepath.Glob("../testdata/corpus/*/debug2.txt*")), must(filepath.Glob("../testdata/corpus/*/profile.pb.gz")))
+	if len(paths) == 0 {
+		t.Fatal("the recorded dumps are missing")
+	}
+	for _, path := range paths {
+		dump := must(stackdump.Parse(bytes.NewReader(must(os.ReadFile(path)))))
+		r := oneProcess(diagnose.Process(diagnose.Input{Samples: []*stackdump.Dump{dump}, MinWait: time.Minute}).Findings...)
+		r.Sources[0].Notes = []string{"a note, which takes room too"}
+		lines := slices.Collect(strings.Lines(asText(t, r, TextOptions{})))
+		if len(lines) > 25 {
+			t.Errorf("%s takes %d lines:\n%s", path, len(lines), strings.Join(lines, ""))
+		}
+		if len(r.Findings) == 0 {
+			continue
+		}
+		f, top := r.Findings[0], strings.Join(lines[:min(len(lines), 10)], "")
+		for _, want := range []string{string(f.Kind), f.What, f.Site.Func, f.Fix} {
+			if !strings.Contains(top, want) {
+				t.Errorf("%s: %q is not in the first ten lines:\n%s", path, want, top)
+			}
+		}
+	}
+}
+
 func TestHostileTextStaysText(t *testing.T) {
 	r := &Report{
-		Findings: slices.Repeat([]diagnose.Finding{hostileFinding(hostile)}, shownInFull+1),
+		Findings: slices.Repeat([]diagnose.Finding{hostileFinding(hostile)}, 2),
 		Events:   []Event{hostileEvent(hostile)},
 		Sources:  []Source{{Name: hostile, Notes: []string{hostile}, Runs: []RunStatus{{Job: hostile}}}, {Name: "b"}, {Name: hostile, Error: hostile}},
 	}

@@ -10,7 +10,7 @@ function reportView(report) {
   const notice = (tone, source, text) => ({ tone, text: joined(": ", sources.length > 1 && source.name, text) });
   const notesOf = (source) => source.notes ?? (source.truncated ? ["The dump is partial."] : []);
 
-  let [tone, headline] = ["good", "Nothing is stuck"];
+  let [tone, headline] = ["good", counted("waiting") ? "Nothing is known to be stuck" : "Nothing is stuck"];
   if (findings.some((f) => f.verdict === "stuck")) [tone, headline] = ["bad", `${numbers.format(counted("stuck"))} stuck`];
   else if (sources.length > 0 && replicas.length === 0) [tone, headline] = ["bad", "No source could be read"];
   return {
