@@ -106,6 +106,7 @@ var jsonForms = map[string]func(string) string{
 	"array":            array,
 	"pretty array":     func(s string) string { return indent(array(s)) },
 	"pretty, prefixed": func(s string) string { return eachLine(func(l string) string { return "> " + l })(indent(array(s))) },
+	"escaped":          eachLine(func(l string) string { return "log: " + strings.Trim(jsonString(l), `"`) }),
 	"events export":    func(s string) string { return `{"events":` + array(inDockerLog(s)) + `}` },
 }
 
@@ -144,6 +145,14 @@ func TestReadKeepsTimesAndNames(t *testing.T) {
 				t.Errorf("%s, job %q: got %v at %v", encoding, name, r.Events, r.Events[0].Time)
 			}
 		}
+	}
+}
+
+func TestReadIndentedValueThatLooksLikeMembers(t *testing.T) {
+	e := overrun()
+	e.Summary = `job "a": stuck, "b": too }`
+	if got := must(Read(strings.NewReader(indent(logged(t, "zap JSON", e))))).Events[0]; got.Summary != e.Summary || got.Finding.Fix == "" {
+		t.Errorf("got %+v", got)
 	}
 }
 

@@ -78,7 +78,7 @@ func (s *alertScanner) spread(line []byte) bool {
 	if len(line) == 0 || line[len(line)-1] == '{' {
 		return true
 	}
-	return len(s.open) > 0 && bytes.Count(line, []byte(`":`)) <= 1
+	return len(s.open) > 0 && !bytes.Contains(line, []byte(`{"`))
 }
 
 // scanCells reads a row of a CSV export, in which an alert's quotes are doubled, if line is one.
@@ -97,7 +97,13 @@ func (s *alertScanner) scanLine(line []byte) {
 	for i := 0; i < len(line); {
 		switch line[i] {
 		case '{':
+			if bytes.HasPrefix(line[i:], []byte(`{\"`)) { // The inside of a string, copied without its quotes.
+				end := max(i, bytes.LastIndexByte(line, '}')) + 1
+				s.line.add("", parseValue(slices.Concat([]byte(`"`), line[i:end], []byte(`"`))))
+				return
+			}
 			if len(s.open) == maxNesting {
+				s.finish(s.open[0])
 				s.open = append(s.open[:0], s.open[1:]...)
 			}
 			s.open = append(s.open, &entry{})

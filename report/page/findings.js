@@ -38,10 +38,11 @@ function findingCard(finding, view, openAtFirst) {
     span("chip", kindOf(finding)),
     span("meta", meta),
   ];
+  const ids = finding.goroutines && joined(", ", ...finding.goroutines, finding.count > finding.goroutines.length && "…");
   return disclosure(key, `finding ${toneOf(finding)}`, openAtFirst, summary, () =>
     el("div", { class: "body" },
       el("dl", {}, findingRows(finding, view).map(([label, ...content]) => [el("dt", {}, label), el("dd", {}, content)])),
-      el("div", {}, stackView(`${key} stack`, "Stack", finding.stack), stackView(`${key} root`, "Stack behind it", finding.root?.stack))));
+      el("div", {}, stackView(`${key} stack`, joined(" of goroutine ", "Stack", ids), finding.stack), stackView(`${key} root`, "Stack behind it", finding.root?.stack))));
 }
 
 const siteView = (site) => [el("code", { class: "user" }, site.func), " ", el("code", { class: "quiet", title: place(site) }, shortPlace(site))];
@@ -59,7 +60,6 @@ function findingRows(finding, view) {
     cancelAdvice.has(finding.honours_context) && ["Cancel", cancelAdvice.get(finding.honours_context)],
     finding.fix && ["Fix", el("div", { class: "fix" }, finding.fix)],
     finding.evidence?.length > 0 && ["Why", finding.evidence.map((ground) => el("div", { class: "quiet" }, ground))],
-    finding.goroutines && ["Ids", span("quiet", finding.goroutines.join(", "), finding.count > finding.goroutines.length && ", …")],
   ];
   return rows.filter(Boolean);
 }
