@@ -92,7 +92,8 @@ func (c *collector) scanBlock(n int) {
 	} else {
 		c.scanner.end()
 	}
-	c.held, c.previous = append(c.previous[:0], rest...), block
+	c.held, c.previous = c.previous[:0], block
+	c.held = append(c.held, rest...)
 	c.lineEnd, c.near = 0, marked
 }
 

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"io"
 	"net/http"
 	"strings"
 )
@@ -48,13 +47,12 @@ func serve(w http.ResponseWriter, contentType string, data []byte, err error) {
 		return
 	}
 	w.Header().Set("Content-Type", contentType)
-	w.Write(data) // A client that has gone away is nobody's to tell.
+	_, _ = w.Write(data) // A client that has gone away is nobody's to tell.
 }
 
 func serveHealth(w http.ResponseWriter, s *Status) {
 	if s.Healthy {
-		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-		io.WriteString(w, "ok\n")
+		serve(w, "text/plain; charset=utf-8", []byte("ok\n"), nil)
 		return
 	}
 	var jobs []string

@@ -62,7 +62,7 @@ func array(text string) string {
 func gzipped(text string) string {
 	var out bytes.Buffer
 	w := gzip.NewWriter(&out)
-	io.WriteString(w, text)
+	must(io.WriteString(w, text))
 	w.Close()
 	return out.String()
 }

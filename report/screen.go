@@ -1,7 +1,7 @@
 package report
 
 import (
-	"bufio"
+	"bytes"
 	"strings"
 	"unicode/utf8"
 )
@@ -25,9 +25,9 @@ type span struct {
 	text  string
 }
 
-// A screen writes lines to a terminal. All text goes through line, which makes it printable.
+// A screen gathers lines for a terminal. All text goes through line, which makes it printable.
 type screen struct {
-	out   *bufio.Writer
+	out   bytes.Buffer
 	color bool
 	width int
 	lines int

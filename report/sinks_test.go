@@ -284,7 +284,7 @@ func TestFlush(t *testing.T) {
 
 	var out bytes.Buffer
 	buffered := &zapcore.BufferedWriteSyncer{WS: zapcore.AddSync(&out), FlushInterval: time.Hour}
-	defer buffered.Stop()
+	defer func() { _ = buffered.Stop() }()
 	sink := encodings["zap JSON"](buffered).(Flusher)
 	emit(t, sink, overrun())
 	if before, err := out.Len(), sink.Flush(); before != 0 || err != nil || out.Len() == 0 {

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
 	"io"
@@ -36,10 +35,11 @@ const (
 // each of the next, and what is known of the sources.
 func WriteText(w io.Writer, r *Report, opts TextOptions) error {
 	t := textWriter{report: r, sources: r.readSources(), all: opts.All}
-	// The footer always shows, so it is measured first and the findings get the lines that it leaves.
-	t.screen = screen{out: bufio.NewWriter(io.Discard), width: opts.Width}
+	t.color, t.width = opts.Color, opts.Width
+	// The footer always shows, so it is made first and the findings get the lines that it leaves.
 	t.footer()
-	t.screen = screen{out: bufio.NewWriter(w), width: opts.Width, color: opts.Color, lines: t.lines}
+	footer := t.out.String()
+	t.out.Reset()
 
 	t.headline()
 	full, rest := t.split()
@@ -50,8 +50,8 @@ func WriteText(w io.Writer, r *Report, opts TextOptions) error {
 		}
 	}
 	t.table(rest)
-	t.footer()
-	if err := t.out.Flush(); err != nil {
+	t.out.WriteString(footer)
+	if _, err := t.out.WriteTo(w); err != nil {
 		return fmt.Errorf("writing the report: %w", err)
 	}
 	return nil
