@@ -14,7 +14,7 @@ var ErrNotReport = errors.New("no report, incident file or alert found")
 // in any encoding that [stackdump.Parse] accepts. A report made from alerts has one source, with
 // no name, and a finding for each incident: stuck, waiting if it was only slow, or [Over].
 func Read(r io.Reader) (*Report, error) {
-	text, err := decode(r)
+	text, err := stackdump.Decode(r)
 	if err != nil {
 		return nil, err
 	}
@@ -26,7 +26,7 @@ func Read(r io.Reader) (*Report, error) {
 // ReadWithDumps is [Read] and [stackdump.ParseAll] in one pass, for input that may be either. A log
 // may be both. If it is neither, the error is that of ParseAll, which says what the input is.
 func ReadWithDumps(r io.Reader) (*Report, []stackdump.Process, error) {
-	text, err := decode(r)
+	text, err := stackdump.Decode(r)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -46,5 +46,3 @@ func ReadWithDumps(r io.Reader) (*Report, []stackdump.Process, error) {
 	}
 	return rep, processes, err
 }
-
-func decode(r io.Reader) (io.Reader, error) { return r, nil }
