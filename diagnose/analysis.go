@@ -24,6 +24,7 @@ type wait struct {
 	// run is the innermost known run on this goroutine, or the overdue one that it is nested in.
 	// startedBy is the run that this goroutine seems to work for.
 	run, startedBy *Run
+	awaitedByRun   bool
 }
 
 // An analysis is one dump, classified. Its indexes are built when they are first needed.

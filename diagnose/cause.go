@@ -87,6 +87,31 @@ func (a *analysis) chain(w *wait) chain {
 	return c
 }
 
+// eachChild visits the children that w waits for with at least some certainty, and theirs in turn.
+func (a *analysis) eachChild(w *wait, least certainty, visit func(*wait)) {
+	// A damaged dump may give a goroutine's id twice, or make it its own ancestor.
+	var seen map[*wait]bool
+	for queue := []*wait{w}; len(queue) > 0; queue = queue[1:] {
+		c := a.causeOf(queue[0])
+		if !c.child || c.certainty < least {
+			continue
+		}
+		if seen == nil {
+			seen = map[*wait]bool{w: true}
+		}
+		for _, child := range c.all {
+			if !seen[child] && child.stack.CreatedBy == c.wait.stack.CreatedBy {
+				seen[child] = true
+				visit(child)
+				// Whoever asks about a nested run asks from its own goroutine.
+				if len(child.runs) == 0 || least == proven {
+					queue = append(queue, child)
+				}
+			}
+		}
+	}
+}
+
 // choose makes a cause of the candidates that rank highest, leaving out any that rank zero.
 func (a *analysis) choose(candidates []*wait, rank func(*wait) int) *cause {
 	c := &cause{}

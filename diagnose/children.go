@@ -139,7 +139,7 @@ func (w *wait) inLibraryWait() bool { return w.described && w.phase == w.rule }
 
 // sameRun reports whether nothing shows that a child is left over from an earlier run on its parent.
 func sameRun(parent, child *wait) bool {
-	if parent.run != nil && parent.run.Elapsed > 0 && child.g.Wait > parent.run.Elapsed {
+	if child.predates(parent.run) {
 		return false
 	}
 	p, c := parent.marks(), child.marks()

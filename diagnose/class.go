@@ -55,7 +55,7 @@ var (
 	}()
 	handlerHosts = frames{
 		"net/http.serverHandler.ServeHTTP", http2Package + ".(*serverConn).runHandler", "net/rpc.(*service).call",
-		"google.golang.org/grpc.(*Server).processUnaryRPC",
+		"google.golang.org/grpc.(*Server).handleStream",
 	}
 	testHosts = frames{"testing.tRunner", "testing.(*B).runN", "testing.runExample"}
 )

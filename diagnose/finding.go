@@ -98,7 +98,8 @@ type Finding struct {
 	Fix     string `json:"fix"`
 	// Evidence has a sentence for each ground of the verdict and of what was inferred.
 	Evidence []string `json:"evidence"`
-	// WaitSeconds is a lower bound on the longest wait in the group.
+	// WaitSeconds is how long the longest wait in the group is known to have lasted. Where that is the
+	// runtime's own figure, it is in whole minutes and can be up to two too high.
 	WaitSeconds float64 `json:"wait_seconds,omitempty"`
 	// Priority orders the findings of one verdict: the higher, the likelier to be the hang.
 	Priority int `json:"priority,omitempty"`

@@ -60,9 +60,13 @@ const (
 	arrived             // not there at all then
 )
 
-// stampInterval is the longest that a blocked goroutine goes without a wait time: two minutes until
-// the runtime forces a collection, one more until the figure is shown, and one to spare.
-const stampInterval = 4 * time.Minute
+const (
+	// stampError is by how much a traceback may overstate a wait. A collection stamps blocked goroutines
+	// with the time of the collection before, and the runtime forces one every two minutes.
+	stampError = 2 * time.Minute
+	// stampInterval is the longest that a blocked goroutine goes without a wait time, with some to spare.
+	stampInterval = 2 * stampError
+)
 
 // follow says whether w has stayed in its call, and for how long at least.
 func (h *history) follow(w *wait) (p progress, since time.Duration) {
@@ -80,7 +84,7 @@ func (h *history) follow(w *wait) (p progress, since time.Duration) {
 		}
 		switch same := before != nil && h.sameCall(before, w, s) && (span < stampInterval || w.g.Wait > 0); {
 		case same:
-			p, since = stayed, max(since, span+before.g.Wait)
+			p, since = stayed, max(since, span+max(before.g.Wait-stampError, 0))
 		case before == nil && s.dump.Partial():
 		case p == stayed:
 			return p, since

@@ -116,28 +116,26 @@ func decides(run, other *Run) bool {
 	return run.Elapsed <= other.Elapsed
 }
 
-// adopt marks the goroutines that the assigned runs seem to have started.
+// adopt marks the goroutines that work for the assigned runs: those that carry a run's labels, and
+// the children that it waits for. A parent's id alone is not enough, since it outlives its runs.
 func (a *analysis) adopt() {
 	byMarks := map[marks]*Run{}
 	for i := range a.waits {
-		if w := &a.waits[i]; w.run != nil && w.g.ID == 0 {
-			byMarks[w.marks()] = w.run
+		if w := &a.waits[i]; w.run != nil {
+			byMarks[marks{w.run.Job, w.run.Slot}] = w.run
+			a.eachChild(w, probable, func(child *wait) { child.startedBy, child.awaitedByRun = w.run, true })
 		}
 	}
 	for i := range a.waits {
-		w := &a.waits[i]
-		if w.run != nil || w.background || len(w.runs) > 0 {
-			continue
-		}
-		if w.g.ID == 0 {
-			w.startedBy = byMarks[w.marks()]
-		}
-		ancestor := a.goroutine(w.g.Parent)
-		for depth := 0; ancestor != nil && ancestor.run == nil && depth < maxChain; depth++ {
-			ancestor = a.goroutine(ancestor.g.Parent)
-		}
-		if ancestor != nil && sameRun(ancestor, w) {
-			w.startedBy = ancestor.run
+		if w := &a.waits[i]; w.startedBy == nil && !w.background && len(w.runs) == 0 {
+			if labels := w.marks(); labels.slot != "" && byMarks[labels] != nil && !w.predates(byMarks[labels]) {
+				w.startedBy = byMarks[labels]
+			}
 		}
 	}
+}
+
+// predates reports whether w was blocked before the run began.
+func (w *wait) predates(run *Run) bool {
+	return run != nil && run.Elapsed > 0 && w.g.Wait > run.Elapsed+stampError
 }

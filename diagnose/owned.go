@@ -8,6 +8,8 @@ import (
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
+const unidentifiedConnection = "its connection could not be identified; give the call a timeout"
+
 // owned returns the connections that are proven to be the run's own, or why there are none.
 func (a *analysis) owned(w *wait, run *Run) ([]stackdump.Socket, string) {
 	switch c := a.chain(w); {
@@ -27,18 +29,23 @@ func (a *analysis) owned(w *wait, run *Run) ([]stackdump.Socket, string) {
 		why     string
 		seen    = map[*stackdump.Socket]bool{}
 	)
-	a.eachWorker(w, maxChain, func(worker *wait) {
+	consider := func(worker *wait) {
+		if !worker.phase.kind.network() {
+			return
+		}
 		if not := a.notOwn(worker, run, worker != w); not != "" {
 			why = cmp.Or(why, not)
 		} else if !seen[worker.socket] {
 			seen[worker.socket] = true
 			sockets = append(sockets, *worker.socket)
 		}
-	})
+	}
+	consider(w)
+	a.eachChild(w, proven, consider)
 	if len(sockets) > 0 {
 		return sockets, ""
 	}
-	return nil, why
+	return nil, cmp.Or(why, unidentifiedConnection)
 }
 
 func (a *analysis) withoutProof() string {
@@ -47,20 +54,6 @@ func (a *analysis) withoutProof() string {
 			cmp.Or(a.dump.HeldBack, "none was taken") + "; raise Config.PauseBudget, or give the call a timeout"
 	}
 	return a.unproven
-}
-
-// eachWorker visits w if it has no cause, and otherwise the children that it is proven to wait for.
-func (a *analysis) eachWorker(w *wait, depth int, visit func(*wait)) {
-	c := a.causeOf(w)
-	if !c.child || c.certainty < proven || depth == 0 {
-		visit(w)
-		return
-	}
-	for _, child := range c.all {
-		if child.stack.CreatedBy == c.wait.stack.CreatedBy {
-			a.eachWorker(child, depth-1, visit)
-		}
-	}
 }
 
 // notOwn says why w's connection must not be reset, and is empty if it may be.
@@ -74,7 +67,7 @@ func (a *analysis) notOwn(w *wait, run *Run, child bool) string {
 	case len(a.sockets) == 0:
 		return "the process's sockets could not be identified, which takes Linux and /proc; give the call a timeout"
 	case s == nil || !w.direct:
-		return "its connection could not be identified; give the call a timeout"
+		return unidentifiedConnection
 	case s.Network != "tcp" || s.Listening || s.Peer == "":
 		return fmt.Sprintf("it waits on a %s socket, and only a TCP connection can be reset; set a deadline on the socket", s.Network)
 	case w.g.State == "runnable" || w.g.State == "running":

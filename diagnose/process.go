@@ -23,7 +23,6 @@ func Process(in Input) Result {
 		a.adopt()
 	}
 	j := newJudge(a, newHistory(in.Samples[:last], in.Samples[last]), in.MinWait)
-	j.blameChildren()
 
 	var (
 		result Result
@@ -178,7 +177,7 @@ func Runs(dump *stackdump.Dump, runs []Run) []RunFinding {
 			results[i].NotOwned = "the run's goroutine is not in the dump"
 			continue
 		}
-		v := judgement{ground: withinLimits, age: w.g.Wait}
+		v := judgement{ground: withinLimits, age: min(w.g.Wait, cmp.Or(run.Elapsed, w.g.Wait))}
 		if run.Overdue {
 			v.ground = overdue
 		}

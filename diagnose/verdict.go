@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -37,8 +38,11 @@ func (g ground) verdict() Verdict {
 type judgement struct {
 	ground   ground
 	progress progress
-	// age is a lower bound on how long it has waited.
-	age time.Duration
+	// age is how long it has waited at least. coarse is set if the verdict needs the runtime's figure
+	// to be right to within stampError.
+	age    time.Duration
+	coarse bool
+	run    *Run
 }
 
 // A judge gives verdicts on the waits of one analysis.
@@ -51,8 +55,8 @@ type judge struct {
 	// longPolls has the classes whose names say so, and polling the rows that the program uses for them.
 	longPolls map[*class]bool
 	polling   map[*rule]bool
-	// awaited has the children that overdue runs and timed-out tests wait for.
-	awaited map[*wait]ground
+	// awaited has the children that timed-out tests wait for.
+	awaited map[*wait]bool
 }
 
 func newJudge(a *analysis, h *history, minWait time.Duration) *judge {
@@ -63,6 +67,9 @@ func newJudge(a *analysis, h *history, minWait time.Duration) *judge {
 			j.longPolls[k] = true
 			j.polling[k.row] = j.polling[k.row] || !k.foreign && k.rule.span == endsUnlessPoll
 		}
+	}
+	if j.timedOut {
+		j.blameChildren()
 	}
 	return j
 }
@@ -79,19 +86,12 @@ func (k *class) namedLongPoll() bool {
 	})
 }
 
-// blameChildren passes the verdict of overdue runs and timed-out tests on to what they wait for.
+// blameChildren passes the verdict of timed-out tests on to the children that they wait for.
 func (j *judge) blameChildren() {
-	j.awaited = map[*wait]ground{}
+	j.awaited = map[*wait]bool{}
 	for i := range j.waits {
-		w := &j.waits[i]
-		why := forOverdueRun
-		if w.run == nil && j.timedOut && w.testing && !w.background {
-			why = testTimedOut
-		} else if w.run == nil || !w.run.Overdue {
-			continue
-		}
-		if c := j.chain(w); c.end != w && c.children && c.certainty >= probable {
-			j.awaited[c.end] = why
+		if w := &j.waits[i]; w.testing && !w.background {
+			j.eachChild(w, probable, func(child *wait) { j.awaited[child] = true })
 		}
 	}
 }
@@ -110,25 +110,16 @@ func (j *judge) judge(w *wait) judgement {
 }
 
 func (j *judge) judgeAlone(w *wait) judgement {
-	v := judgement{age: w.g.Wait}
-	if len(j.history.samples) > 0 {
-		var since time.Duration
-		v.progress, since = j.history.follow(w)
-		v.age = max(v.age, since)
-	}
-	v.age = max(v.age, j.silentFor(w))
-	blame, awaited := j.awaited[w]
+	v := j.measure(w)
 	fresh := v.progress == moved || v.progress == arrived
 	switch {
 	case w.run != nil && w.run.Overdue:
 		v.ground = overdue
-	case w.run != nil:
+	case w.run != nil, w.startedBy != nil && !w.startedBy.Overdue:
 		v.ground = withinLimits
-	case awaited:
-		v.ground = blame
-	case w.startedBy != nil && !w.startedBy.Overdue:
-		v.ground = withinLimits
-	case j.timedOut && w.testing:
+	case w.awaitedByRun:
+		v.ground = forOverdueRun
+	case j.timedOut && w.testing, j.awaited[w]:
 		v.ground = testTimedOut
 	case !w.phase.bounded():
 		v.ground = mayBeEndless
@@ -136,7 +127,7 @@ func (j *judge) judgeAlone(w *wait) judgement {
 		v.ground = inLibrary
 	case j.longPolls[w.class] || j.polling[w.row]:
 		v.ground = mayBeLongPoll
-	case v.age >= j.minWait && (j.minWait > 0 || !fresh || w.g.Wait > 0) && w.g.State != "runnable":
+	case v.age >= j.minWait && (j.minWait > 0 || !fresh) && w.g.State != "runnable":
 		v.ground = lasted
 	case v.progress == moved:
 		v.ground = looping
@@ -144,6 +135,26 @@ func (j *judge) judgeAlone(w *wait) judgement {
 		v.ground = ageUnknown
 	default:
 		v.ground = young
+	}
+	return v
+}
+
+// measure finds how long w has waited. The runtime's own figure yields to firmer evidence.
+func (j *judge) measure(w *wait) judgement {
+	v := judgement{run: w.run}
+	if len(j.history.samples) > 0 {
+		v.progress, v.age = j.history.follow(w)
+	}
+	v.age = max(v.age, j.silentFor(w), w.g.Wait-stampError)
+	stamp := w.g.Wait
+	if w.direct && w.socket.TCP != nil && w.socket.TCP.State == "established" && w.phase.conn != shared {
+		stamp = min(stamp, silence(w.socket))
+	}
+	if run := cmp.Or(w.run, w.startedBy); run != nil && run.Elapsed > 0 {
+		stamp = min(stamp, run.Elapsed)
+	}
+	if v.progress != moved && v.progress != arrived && stamp > v.age {
+		v.age, v.coarse = stamp, v.age < j.minWait
 	}
 	return v
 }
@@ -168,6 +179,9 @@ func (j *judge) silentFor(w *wait) time.Duration {
 func (v judgement) explain(minWait time.Duration) string {
 	switch v.ground {
 	case overdue:
+		if v.run != nil && v.run.Deadline > 0 && v.run.Elapsed >= v.run.Deadline {
+			return fmt.Sprintf("The run has taken %v, and its deadline is %v.", rounded(v.run.Elapsed), v.run.Deadline)
+		}
 		return "The run is past its limit."
 	case withinLimits:
 		return "The watchdog knows this run, and it is within its limits."
@@ -176,10 +190,13 @@ func (v judgement) explain(minWait time.Duration) string {
 	case testTimedOut:
 		return "go test timed out while a test was waiting for this."
 	case behindStuck:
-		return fmt.Sprintf("Its root has waited at least %v; the verdict rests on duration alone.", rounded(v.age))
+		return fmt.Sprintf("Its root is meant to end and has lasted %v; the verdict rests on duration alone.", rounded(v.age))
 	case lasted:
 		if v.age == 0 {
 			return "It is meant to end, and the minimum wait is zero; the verdict rests on duration alone."
+		}
+		if v.coarse {
+			return fmt.Sprintf("It is meant to end and has lasted %v by the runtime's count, which can be %v too high; the verdict rests on duration alone.", v.age, stampError)
 		}
 		return fmt.Sprintf("It is meant to end and has lasted at least %v; the verdict rests on duration alone.", rounded(v.age))
 	case looping:

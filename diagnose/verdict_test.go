@@ -74,6 +74,33 @@ func TestSilenceIsAge(t *testing.T) {
 	}
 }
 
+// The runtime may stamp a call that began a moment ago as two minutes old.
+func TestFirmEvidenceOverrulesTheRuntimesFigure(t *testing.T) {
+	stamped := func(wait time.Duration) *builder {
+		d := newDump(stackdump.Traceback)
+		d.add("IO wait", under(socketRead, "net/smtp.(*Client).cmd", "main.send")...).Wait = wait
+		return d
+	}
+	expectFirst(t, samples(time.Minute, stamped(2*time.Minute)), Stuck, "can be 2m0s too high")
+	expectFirst(t, samples(time.Minute, stamped(3*time.Minute)), Stuck, "at least")
+	expectFirst(t, samples(time.Minute, newDump(stackdump.Traceback), stamped(2*time.Minute)), Waiting, "")
+	d := stamped(2 * time.Minute)
+	d.connect(1, "mail:25", time.Second, 2*time.Second).Poll = 0x1000
+	expectFirst(t, samples(time.Minute, d), Waiting, "")
+}
+
+func TestGoroutinesFromBeforeARunAreNotItsOwn(t *testing.T) {
+	d := newDump(stackdump.Traceback)
+	d.add("select", "main.job", inRun+" 1", "main.main")
+	d.add("chan receive", "main.worker", "created by main.main").Parent = 1
+	in := samples(time.Minute, d)
+	in.Runs = []Run{{ID: 1, Job: "job", Overdue: true, Elapsed: 9 * time.Second, Deadline: time.Second}}
+	expectFirst(t, in, Stuck, "has taken 9s")
+	if worker := Process(in).Findings[1]; worker.Job != "" || worker.Verdict != Waiting {
+		t.Error(list([]Finding{worker}))
+	}
+}
+
 func TestKnownRunsDecide(t *testing.T) {
 	d := newDump(stackdump.Traceback)
 	d.add("select", under(httpRequest, "main.load", inRun+" 7")...).Wait = time.Hour

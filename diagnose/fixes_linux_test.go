@@ -1,0 +1,201 @@
+package diagnose_test
+
+import (
+	"context"
+	"crypto/tls"
+	"io"
+	"net"
+	"net/http"
+	"net/smtp"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/stackdump"
+)
+
+const (
+	brief = 50 * time.Millisecond
+	// setUp is a timeout that should pass unused, on a step before the one that hangs.
+	setUp = 400 * time.Millisecond
+)
+
+// settings are the timeouts that are set, by the names that fixes give them.
+type settings map[string]time.Duration
+
+func (on settings) context(ctx context.Context, name string) (context.Context, context.CancelFunc) {
+	if d := on[name]; d > 0 {
+		return context.WithTimeout(ctx, d)
+	}
+	return ctx, func() {}
+}
+
+func (on settings) deadline(name string, set func(time.Time) error) {
+	if d := on[name]; d > 0 {
+		set(time.Now().Add(d))
+	}
+}
+
+func httpCall(url func(*scene) string, body io.Reader) func(context.Context, *scene, settings) {
+	return func(ctx context.Context, s *scene, on settings) {
+		client := s.client(&http.Transport{
+			DialContext:           s.dialer(&net.Dialer{Timeout: on["dial"]}),
+			ResponseHeaderTimeout: on["ResponseHeaderTimeout"], TLSHandshakeTimeout: on["TLS"], IdleConnTimeout: on["idle"],
+			ForceAttemptHTTP2: true,
+		})
+		client.Timeout = on["http.Client.Timeout"]
+		target := url(s)
+		ctx, cancel := on.context(ctx, "NewRequestWithContext")
+		defer cancel()
+		fetch(ctx, client, target, body)
+	}
+}
+
+func siteURL(w wire, path string) func(*scene) string {
+	return func(s *scene) string { return s.site(w).url + path }
+}
+
+// serverCall waits for a handler whose client sends a request and then falls silent.
+func serverCall(request string, handle http.HandlerFunc) func(context.Context, *scene, settings) {
+	return func(_ context.Context, s *scene, on settings) {
+		done := make(chan struct{})
+		server := &http.Server{
+			ReadTimeout: on["ReadTimeout"], WriteTimeout: on["WriteTimeout"], ReadHeaderTimeout: on["ReadHeaderTimeout"], IdleTimeout: on["IdleTimeout"],
+			Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r); close(done) }),
+		}
+		l := must(net.Listen("tcp", "127.0.0.1:0"))
+		s.closing(server)
+		c := s.dial(l.Addr().String())
+		io.WriteString(c, request)
+		go server.Serve(l)
+		select {
+		case <-done:
+		case <-s.over:
+		}
+	}
+}
+
+var whole = []string{"http.Client.Timeout", "NewRequestWithContext"}
+
+// Each hang is provoked with the timeouts that its fix says do not cover it, and must outlast them.
+// Then each setting that the fix recommends must end it. Both are named as the fix names them.
+var fixCases = []struct {
+	what           string
+	cover, useless []string
+	call           func(context.Context, *scene, settings)
+}{
+	{"waiting for HTTP response headers", append(whole, "ResponseHeaderTimeout"), []string{"dial", "TLS", "idle"}, httpCall(siteURL(overTLS, "/"), nil)},
+	{"waiting for HTTP/2 response headers", append(whole, "ResponseHeaderTimeout"), nil, httpCall(siteURL(overHTTP2, "/"), nil)},
+	{"rest of the HTTP response body", whole, []string{"ResponseHeaderTimeout"}, httpCall(siteURL(plain, "/short"), nil)},
+	{"rest of the HTTP/2 response body", whole, []string{"ResponseHeaderTimeout"}, httpCall(siteURL(overHTTP2, "/short"), nil)},
+	{"sending the HTTP request", whole, []string{"ResponseHeaderTimeout"}, httpCall(siteURL(plain, "/"), endless{})},
+	{"HTTP server to accept", append(whole, "dial"), []string{"ResponseHeaderTimeout"}, httpCall(func(s *scene) string { return "http://" + s.unanswering() }, nil)},
+	{"TLS handshake of an HTTP", []string{"TLS", "http.Client.Timeout"}, []string{"dial", "ResponseHeaderTimeout"}, httpCall(func(s *scene) string { return "https://" + s.silent() }, nil)},
+	{"client to send the request body", []string{"ReadTimeout"}, []string{"ReadHeaderTimeout", "IdleTimeout"},
+		serverCall("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n", func(_ http.ResponseWriter, r *http.Request) { io.ReadAll(r.Body) })},
+	{"sending the HTTP response", []string{"WriteTimeout"}, nil,
+		serverCall("GET / HTTP/1.1\r\nHost: a\r\n\r\n", func(w http.ResponseWriter, _ *http.Request) { io.Copy(w, endless{}) })},
+	{"waiting for data from the peer", []string{"SetReadDeadline", "context.AfterFunc"}, []string{"dial"}, func(ctx context.Context, s *scene, on settings) {
+		c := must((&net.Dialer{Timeout: on["dial"]}).Dial("tcp", s.silent()))
+		s.closing(c)
+		on.deadline("SetReadDeadline", c.SetReadDeadline)
+		ctx, cancel := on.context(ctx, "context.AfterFunc")
+		defer cancel()
+		context.AfterFunc(ctx, func() { c.Close() })
+		c.Read(make([]byte, 1))
+	}},
+	{"waiting for the peer to read", []string{"SetWriteDeadline"}, nil, func(_ context.Context, s *scene, on settings) {
+		c := s.dial(s.silent())
+		on.deadline("SetWriteDeadline", c.SetWriteDeadline)
+		io.Copy(c, endless{})
+	}},
+	{"waiting for the peer to accept", []string{"Dialer.Timeout"}, nil, func(ctx context.Context, s *scene, on settings) {
+		(&net.Dialer{Timeout: on["Dialer.Timeout"]}).DialContext(ctx, "tcp", s.unanswering())
+	}},
+	{"name to resolve", []string{"Dialer.Timeout"}, nil, func(ctx context.Context, s *scene, on settings) {
+		(&net.Dialer{Timeout: on["Dialer.Timeout"], Resolver: s.silentResolver()}).DialContext(ctx, "tcp", "d.test.:1")
+	}},
+	{"waiting for the TLS handshake", []string{"Dialer.Timeout"}, nil, func(_ context.Context, s *scene, on settings) {
+		tls.DialWithDialer(&net.Dialer{Timeout: on["Dialer.Timeout"]}, "tcp", s.silent(), anyCertificate)
+	}},
+	{"handshake that the first Read or Write began", []string{"conn.SetDeadline"}, []string{"SetWriteDeadline"}, func(_ context.Context, s *scene, on settings) {
+		c := tls.Client(s.dial(s.silent()), anyCertificate)
+		on.deadline("conn.SetDeadline", c.SetDeadline)
+		on.deadline("SetWriteDeadline", c.SetWriteDeadline)
+		c.Write([]byte("x"))
+	}},
+	{"mail server", []string{"conn.SetDeadline"}, nil, func(_ context.Context, s *scene, on settings) {
+		c := s.dial(s.silent())
+		on.deadline("conn.SetDeadline", c.SetDeadline)
+		smtp.NewClient(c, "a.test")
+	}},
+	{"free database/sql connection", []string{"ExecContext"}, nil, func(ctx context.Context, s *scene, on settings) {
+		db := s.database(s.silent())
+		ctx, cancel := on.context(ctx, "ExecContext")
+		defer cancel()
+		inTransaction(db, func() { update(ctx, db) })
+	}},
+	{"still holds its output", []string{"Cmd.WaitDelay"}, []string{"CommandContext"}, func(ctx context.Context, s *scene, on settings) {
+		ctx, cancel := on.context(ctx, "CommandContext")
+		defer cancel()
+		cmd := s.command(ctx, orphanKeepsOutput)
+		cmd.WaitDelay = on["Cmd.WaitDelay"]
+		cmd.Output()
+	}},
+	{"full pipe", []string{"SetWriteDeadline"}, nil, func(_ context.Context, s *scene, on settings) {
+		r, w, _ := os.Pipe()
+		s.closing(r)
+		s.closing(w)
+		on.deadline("SetWriteDeadline", w.SetWriteDeadline)
+		w.Write(make([]byte, 1<<20))
+	}},
+}
+
+func TestFixes(t *testing.T) {
+	for _, c := range fixCases {
+		t.Run(c.what, func(t *testing.T) {
+			fix := fixThatOutlasts(t, c.what, c.useless, c.call)
+			for _, name := range append(c.useless, c.cover...) {
+				if !strings.Contains(strings.ToLower(fix), strings.ToLower(name)) {
+					t.Errorf("the fix does not mention %s: %s", name, fix)
+				}
+			}
+			for _, name := range c.cover {
+				s := newScene(t)
+				if !s.start("job", func(ctx context.Context) { c.call(ctx, s, settings{name: brief}) }).endsWithin(patience) {
+					t.Errorf("%s did not end it", name)
+				}
+			}
+		})
+	}
+}
+
+// fixThatOutlasts provokes a hang under timeouts that do not cover it, and returns the fix that it gets.
+func fixThatOutlasts(t *testing.T, what string, useless []string, call func(context.Context, *scene, settings)) (fix string) {
+	// On a busy machine a timeout may fire in the step that it does cover, so there are longer tries.
+	for limit := setUp; limit < patience; limit *= 3 {
+		on, s := settings{}, newScene(t)
+		for _, name := range useless {
+			on[name] = limit
+		}
+		run := s.start("job", func(ctx context.Context) { call(ctx, s, on) })
+		if len(useless) > 0 && run.endsWithin(limit+limit/2) {
+			continue
+		}
+		eventually(t, func() string {
+			findings := diagnose.Process(diagnose.Input{Samples: []*stackdump.Dump{capture(t, stackdump.Traceback)}}).Findings
+			for _, f := range findings {
+				if strings.Contains(f.What, what) {
+					fix = f.Fix
+					return ""
+				}
+			}
+			return "no such finding:" + list(findings)
+		})
+		return fix
+	}
+	t.Fatalf("one of %v ended it", useless)
+	return ""
+}
