@@ -15,9 +15,9 @@ import (
 // BenchmarkGocron times the dispatch and run of a scheduled job that does nothing.
 func BenchmarkGocron(b *testing.B) {
 	hourly, ran := gocron.DurationJob(time.Hour), make(chan struct{})
-	task := func(context.Context) error {
+	task := func(ctx context.Context) error {
 		ran <- struct{}{}
-		return nil
+		return ctx.Err()
 	}
 	run := func(b *testing.B, s gocron.Scheduler, job gocron.Job, err error) {
 		if err != nil {

@@ -150,7 +150,7 @@ func TestAReplicaThatIsPassedOverMissesNothing(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			other := &rival{}
-			withScheduler(t, func(t *testing.T, f fixture) {
+			withScheduler(t, func(_ *testing.T, f fixture) {
 				f.watch("sync", everyFiveMinutes, watchdog.Spec{Deadline: 20 * time.Minute, Cancel: true}, hangAt(1),
 					gocron.WithSingletonMode(gocron.LimitModeReschedule))
 				f.watch("often", gocron.DurationJob(5*time.Second), watchdog.Spec{}, syncInvoices)
