@@ -45,7 +45,7 @@ var fasthttpRules = libraryRows(
 		on: onDial, what: "connecting to an HTTP server",
 		fix: "use DoTimeout or DoDeadline; a custom Dial function needs a timeout of its own, and ReadTimeout and WriteTimeout start only after the connect",
 	},
-	rule{over: "crypto/tls", protocol: TLS, what: whatTLS, fix: "use DoTimeout or DoDeadline, or set WriteTimeout, which fasthttp applies to the handshake; it takes no context"},
+	rule{over: "crypto/tls", protocol: TLS, what: whatTLS, fix: "set the client's WriteTimeout, which alone bounds the handshake: DoTimeout, DoDeadline and ReadTimeout do not, and fasthttp takes no context"},
 	rule{
 		on: onRead, what: "waiting for an HTTP response",
 		fix: "use DoTimeout or DoDeadline, or set ReadTimeout, which is unlimited by default and starts again with each of up to 5 attempts; fasthttp takes no context",

@@ -34,7 +34,7 @@ var tlsCases = []hangCase{
 	{"kafkago-tls", server.Silent, kafkagoTLS, stuck("net-read", "tls"), "DialContext with Dialer.TLS."},
 	{"amqp-tls", server.Silent, amqpTLS, stuck("net-read", "tls"), "DialConfig of an amqps URL."},
 	{"nats-tls", natsOfferingTLS, natsTLS, stuck("net-read", "tls").shared(), "Connect to a server that requires TLS."},
-	{"fasthttp-tls", server.Silent, fasthttpTLS, stuck("net-read", "tls"), "Do of an https URL."},
+	{"fasthttp-tls", server.Silent, fasthttpTLS, stuck("net-read", "tls"), "DoTimeout, with ReadTimeout, of an https URL."},
 	{"gorilla-tls", server.Silent, gorillaTLS, stuck("net-read", "tls"), "DialContext of a wss URL."},
 }
 
@@ -83,9 +83,9 @@ func natsTLS(_ context.Context, s *scene) error {
 func fasthttpTLS(_ context.Context, s *scene) error {
 	request := fastRequest(s)
 	request.URI().SetScheme("https")
-	request.SetTimeout(s.limit())
+	client := &fasthttp.Client{ReadTimeout: decoy, WriteTimeout: s.limit()}
 	s.mark()
-	return fasthttp.Do(request, nil)
+	return client.DoTimeout(request, nil, decoy)
 }
 
 func gorillaTLS(ctx context.Context, s *scene) error {
