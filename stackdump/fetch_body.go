@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// maxBody is the most that is read of one response: four times what pprof's handler ever sends.
-	maxBody = 4 * pprofCut
+	// maxBody is the most that is read of one response: twice what pprof's handler ever sends.
+	maxBody = 2 * pprofCut
 	// headSize is how much of a response must have come before it takes a turn at being decoded.
 	headSize = 128 << 10
 )
@@ -37,7 +37,7 @@ func (b *body) Read(p []byte) (int, error) {
 	}
 	n, err := b.r.Read(p)
 	if b.size += int64(n); b.size > b.limit {
-		err = fmt.Errorf("it is longer than the limit of %d MiB", b.limit>>20)
+		err = fmt.Errorf("%w: it is past the limit of %d MiB", ErrTooLarge, b.limit>>20)
 	}
 	if err != io.EOF {
 		b.err = err

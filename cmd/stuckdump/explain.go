@@ -17,9 +17,12 @@ func explainFetch(err error) string {
 	if errors.Is(err, errInterrupted) || errors.Is(err, errTimedOut) {
 		return err.Error()
 	}
+	// The parser's own advice is for someone who holds a file.
+	cause, _, _ := strings.Cut(err.Error(), "; ")
+	if errors.Is(err, stackdump.ErrTooLarge) {
+		return cause + "; pprof sends no such thing, so check the address, or save a dump to a file and open that"
+	}
 	if wrong, ok := errors.AsType[*stackdump.ResponseError](err); ok {
-		// The parser's own advice is for someone who holds a file.
-		cause, _, _ := strings.Cut(err.Error(), "; ")
 		return cause + "; " + afterResponse(wrong)
 	}
 	return err.Error() + "; " + afterTransport(err)

@@ -22,7 +22,7 @@ func newOutput(opts *options) (*output, error) {
 	out := &output{format: opts.format}
 	switch opts.format {
 	case "text":
-		style := report.TextOptions{All: opts.all, Color: os.Getenv("NO_COLOR") == "" && takesEscapes(os.Stdout)}
+		style := report.TextOptions{All: opts.all, Color: os.Getenv("NO_COLOR") == "" && takesEscapes(os.Stdout), Width: width(os.Stdout)}
 		out.encode = func(w io.Writer, r *report.Report) error { return report.WriteText(w, r, style) }
 	case "json":
 		out.encode = report.WriteJSON

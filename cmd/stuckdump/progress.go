@@ -7,8 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/term"
-
 	"github.com/stuckdump/stuckdump/report"
 )
 
@@ -59,8 +57,8 @@ func (p *progress) draw() {
 		case <-ticker.C:
 			line := []rune(report.Printable(p.line(time.Since(start))))
 			// A line that wraps cannot be erased.
-			if width, _, err := term.GetSize(int(os.Stderr.Fd())); err == nil && width > 0 {
-				line = line[:min(len(line), width-1)]
+			if columns := width(os.Stderr); columns > 0 {
+				line = line[:min(len(line), columns-1)]
 			}
 			fmt.Fprint(os.Stderr, eraseLine, string(line))
 		case <-p.quit:

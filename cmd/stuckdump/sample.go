@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/stuckdump/stuckdump/stackdump"
@@ -36,14 +37,25 @@ func (o *options) sample(ctx context.Context, take look) ([]*stackdump.Dump, err
 			budget -= dump.Pause
 		}
 		if err != nil || !again || left == 1 {
-			return samples, o.explainStop(ctx, err)
+			return endOnFullDump(samples), o.explainStop(ctx, err)
 		}
 		select {
 		case <-time.After(o.interval):
 		case <-ctx.Done():
-			return samples, o.explainStop(ctx, ctx.Err())
+			return endOnFullDump(samples), o.explainStop(ctx, ctx.Err())
 		}
 	}
+}
+
+// endOnFullDump drops the profiles that follow the last full dump, as when a growing process outgrows the
+// budget. Findings describe the last sample, and only a full dump shows how long a wait has lasted.
+func endOnFullDump(samples []*stackdump.Dump) []*stackdump.Dump {
+	for i, dump := range slices.Backward(samples) {
+		if dump.Format == stackdump.Traceback {
+			return samples[:i+1]
+		}
+	}
+	return samples
 }
 
 // explainStop words the errors that come from our own timeout and from Ctrl-C.

@@ -95,7 +95,7 @@ func diagnoseSamples(name string, samples []*stackdump.Dump, runs []diagnose.Run
 		Truncated:  last.Partial(),
 		Plumbing:   result.Plumbing,
 		Samples:    len(samples),
-		Notes:      slices.Clone(last.Losses),
+		Notes:      slices.Concat(last.Losses, last.Notes),
 	}
 	return r
 }

@@ -15,4 +15,13 @@ func takesEscapes(f *os.File) bool {
 	return isTerminal(f) && os.Getenv("TERM") != "dumb" && enableEscapes(f)
 }
 
+// width is zero for what is not a terminal.
+func width(f *os.File) int {
+	columns, _, err := term.GetSize(int(f.Fd()))
+	if err != nil {
+		return 0
+	}
+	return columns
+}
+
 func complain(message string) { fmt.Fprintln(os.Stderr, "stuckdump:", report.Printable(message)) }
