@@ -44,13 +44,6 @@ func inOwnProcess(t *testing.T, meanwhile func(*os.Process)) bool {
 	return false
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func spin(t *testing.T, goroutines int) {
 	var stop atomic.Bool
 	var spinners sync.WaitGroup

@@ -35,6 +35,13 @@ const deadline = 300 * time.Millisecond
 
 type work = func(context.Context) error
 
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 func newWatchdog(t *testing.T, config watchdog.Config) (*watchdog.Watchdog, *eventtest.Recorder) {
 	events := &eventtest.Recorder{}
 	config.Sinks = append(config.Sinks, events)
