@@ -27,6 +27,7 @@ type calendar struct {
 	uncounted time.Time // the first that is not in missed
 	timer     *time.Timer
 	wakeAt    instant
+	thawUntil instant // nothing is missed before this
 	stopped   atomic.Bool
 
 	// Guarded by wd.mu.
@@ -52,7 +53,7 @@ func (j *Job) follow(spec *Spec) {
 		j.wd.locked(func(instant) {
 			if c = j.calendar.Load(); c == nil && !j.closed && !j.wd.closed.Load() {
 				c = &calendar{job: j}
-				c.timer = time.AfterFunc(time.Hour, c.wake)
+				c.timer = time.AfterFunc(time.Hour, func() { c.reckon(nil) })
 				j.calendar.Store(c)
 			}
 		})
@@ -98,15 +99,6 @@ func (c *calendar) started(worker uint64) {
 	}
 }
 
-func (c *calendar) wake() {
-	c.reckon(func(now moment) {
-		// After a freeze the scheduler has had no more chance to act than this timer has.
-		if now.mono.sub(c.wakeAt) > freezeThreshold && !c.late.Load() {
-			c.anchorAt(now)
-		}
-	})
-}
-
 // reckon applies change, then compares the schedule with the starts and sets the timer.
 func (c *calendar) reckon(change func(now moment)) {
 	c.mu.Lock()
@@ -141,7 +133,13 @@ func (c *calendar) compare(now moment) {
 		return
 	}
 	agreed := c.anchor.agreedTime(now)
-	if wait := c.due.Add(c.spec.MaxLate).Sub(agreed); wait > 0 {
+	wait := c.due.Add(c.spec.MaxLate).Sub(agreed)
+	if frozen := now.mono.sub(c.wakeAt); wait <= 0 && frozen > freezeThreshold {
+		// The scheduler has had no more chance to act than this timer, and may skip to the next due time.
+		skip := min(frozen, next(c.spec.Schedule, now.wall).Sub(now.wall))
+		c.thawUntil = now.mono.add(c.spec.MaxLate).add(max(skip, 0))
+	}
+	if wait = max(wait, c.thawUntil.sub(now.mono)); wait > 0 {
 		c.wakeAt = now.mono.add(wait)
 		c.timer.Reset(wait)
 		return

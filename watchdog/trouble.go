@@ -2,6 +2,8 @@ package watchdog
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
@@ -212,7 +214,8 @@ func (wd *Watchdog) standDown(r *run, now instant) {
 func (wd *Watchdog) conclude(r *run, outcome report.Outcome, now instant) report.Outcome {
 	t := r.trouble
 	// A context's deadline frees the run at the very moment that the monitor is due, often first.
-	if r.limit.source == byContext && !t.overdue && !r.exempt.Load() && r.limitAt() <= now.add(time.Millisecond) && r.parent.Err() != nil {
+	expired := r.limitAt() <= now || errors.Is(r.parent.Err(), context.DeadlineExceeded)
+	if r.limit.source == byContext && expired && !t.overdue && !r.exempt.Load() {
 		t.pastLimit, t.overdue, t.unreported = true, true, true
 		r.job.overdue++
 	}
