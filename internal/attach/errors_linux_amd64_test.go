@@ -41,7 +41,7 @@ func actAsChild() {
 
 func wantOneLine(t *testing.T, err error, phrases ...string) {
 	t.Helper()
-	for _, phrase := range append(phrases, "reading process ") {
+	for _, phrase := range phrases {
 		if err == nil || !strings.Contains(err.Error(), phrase) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("got %v, want one line with %q", err, phrase)
 		}

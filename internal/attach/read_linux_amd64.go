@@ -2,7 +2,6 @@ package attach
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/stuckdump/stuckdump/internal/sockets"
 	"github.com/stuckdump/stuckdump/stackdump"
@@ -10,25 +9,13 @@ import (
 
 // Read dumps the goroutines and sockets of a running Go process, as its own traceback would show
 // them. A goroutine that is on a CPU is "running" and has no frames. An error is one line that
-// gives the cause and the remedy.
-func Read(ctx context.Context, pid int) (*stackdump.Dump, error) {
-	dump, err := read(ctx, pid)
-	if err != nil {
-		return nil, fmt.Errorf("reading process %d: %w", pid, err)
-	}
-	return dump, nil
-}
-
-func read(ctx context.Context, pid int) (*stackdump.Dump, error) {
+// gives the cause and the remedy, to follow the caller's name for the process.
+func Read(ctx context.Context, pid int) (dump *stackdump.Dump, err error) {
 	p, err := openProcess(pid)
 	if err != nil {
 		return nil, err
 	}
 	defer p.close()
-	return p.read(ctx)
-}
-
-func (p *process) read(ctx context.Context) (dump *stackdump.Dump, err error) {
 	// A process that is gone reads as nonsense, so that cause comes before any other.
 	defer func() {
 		if cause := p.verify(); cause != nil {
@@ -43,5 +30,5 @@ func (p *process) read(ctx context.Context) (dump *stackdump.Dump, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return sockets.Observe(p.pid, func() (*stackdump.Dump, error) { return program.readGoroutines(ctx, p.clock()) })
+	return sockets.Observe(pid, func() (*stackdump.Dump, error) { return program.readGoroutines(ctx, p.clock()) })
 }

@@ -11,7 +11,6 @@ import (
 )
 
 // Read refuses, because it needs Linux on amd64.
-func Read(_ context.Context, pid int) (*stackdump.Dump, error) {
-	return nil, fmt.Errorf("reading process %d needs linux/amd64, and this is %s/%s: %s",
-		pid, runtime.GOOS, runtime.GOARCH, otherWays)
+func Read(context.Context, int) (*stackdump.Dump, error) {
+	return nil, fmt.Errorf("reading a process needs linux/amd64, and this is %s/%s: %s", runtime.GOOS, runtime.GOARCH, otherWays)
 }

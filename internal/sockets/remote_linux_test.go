@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -32,6 +33,7 @@ func serveAsChild() {
 	must(io.ReadFull(client, make([]byte, 5)))
 	start(client.Read, 1)
 	for len(waiters()) == 0 {
+		time.Sleep(time.Millisecond)
 	}
 	for poll := range waiters() {
 		fmt.Println(client.LocalAddr(), l.Addr(), poll)
