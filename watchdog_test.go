@@ -134,11 +134,11 @@ func TestAHungJobBecomesOneAlert(t *testing.T) {
 	if len(entries) != 2 || strings.Contains(fmt.Sprint(entries), "hunter2") {
 		t.Fatalf("want an alarm and its all-clear, with no request data: %+v", entries)
 	}
-	alarm, clear := entries[0], entries[1]
+	alarm, allClear := entries[0], entries[1]
 	want := entry{
 		Level: "error", Event: "overrun", Job: "sync-invoices", Kind: "net-read", Protocol: "http", Count: 1,
 		Site:     "github.com/stuckdump/stuckdump_test.syncInvoices",
-		Incident: clear.Incident, Location: alarm.Location, Fix: alarm.Fix, Stack: alarm.Stack,
+		Incident: allClear.Incident, Location: alarm.Location, Fix: alarm.Fix, Stack: alarm.Stack,
 	}
 	if runtime.GOOS == "linux" {
 		want.Peer = upstream.Addr
@@ -146,8 +146,8 @@ func TestAHungJobBecomesOneAlert(t *testing.T) {
 	if alarm != want || !strings.Contains(alarm.Location, "watchdog_test.go:") || alarm.Fix == "" || !strings.Contains(alarm.Stack, "roundTrip") {
 		t.Errorf("alarm\n got %+v\nwant %+v", alarm, want)
 	}
-	if clear.Event != "ended" || clear.Outcome != "error" || clear.Level != "warn" || clear.Incident == "" {
-		t.Errorf("all-clear = %+v", clear)
+	if allClear.Event != "ended" || allClear.Outcome != "error" || allClear.Level != "warn" || allClear.Incident == "" {
+		t.Errorf("all-clear = %+v", allClear)
 	}
 }
 

@@ -1,8 +1,8 @@
 package stackdump
 
 import (
-"bytes"
-"cmp"
+	"bytes"
+	"cmp"
 )
 
 // maxNesting is how many encodings deep a dump is looked for. A JSON logger's field,

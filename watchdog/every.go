@@ -21,6 +21,8 @@ func (j *Job) Every(ctx context.Context, interval time.Duration, fn func(context
 	}
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
+	j.loop.Store(&loop{time.Now(), interval})
+	defer j.loop.Store(nil)
 
 	for ctx.Err() == nil {
 		if j.wd.closed.Load() {
@@ -36,6 +38,16 @@ func (j *Job) Every(ctx context.Context, interval time.Duration, fn func(context
 		}
 	}
 	return ctx.Err()
+}
+
+// A loop is the beat of an Every under way.
+type loop struct {
+	since    time.Time
+	interval time.Duration
+}
+
+func (l *loop) nextTick() time.Time {
+	return l.since.Add(time.Since(l.since).Truncate(l.interval)).Add(l.interval)
 }
 
 // RunAndLog is Run for a scheduler that has nobody to return an error to: it is logged as a failed event.

@@ -35,9 +35,9 @@ func TestSheddingEndsWithATrialThatIsInTime(t *testing.T) {
 			expectEqual(t, "from the next trial on", job.Run(t.Context(), succeed), nil)
 		}
 		pass(0)
-		alarm, clear := r.Of(report.Shedding), r.Of(report.Resumed)
-		if len(alarm) != 1 || len(clear) != 1 || clear[0].Incident != alarm[0].Incident || clear[0].Count != 6 {
-			t.Errorf("got %v and %v", alarm, clear)
+		alarm, allClear := r.Of(report.Shedding), r.Of(report.Resumed)
+		if len(alarm) != 1 || len(allClear) != 1 || allClear[0].Incident != alarm[0].Incident || allClear[0].Count != 6 {
+			t.Errorf("got %v and %v", alarm, allClear)
 		}
 	})
 }

@@ -13,6 +13,7 @@ type Job struct {
 	name     string
 	spec     atomic.Pointer[Spec]
 	calendar atomic.Pointer[calendar] // nil without a Schedule
+	loop     atomic.Pointer[loop]     // nil outside Every
 	labels   labelCache
 	gate     gate
 	warned   atomic.Bool

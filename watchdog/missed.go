@@ -81,10 +81,10 @@ func (c *calendar) reportMissed(q *request) {
 	event := c.missEvent(report.Missed)
 	event.Reminder, a.told = a.told, true
 	event.Summary = fmt.Sprintf("job %q has not started: %d due, the first %v ago", c.job.name, a.count, rounded(event.Late))
-	switch {
-	case a.blockedBy == "":
+	switch a.blockedBy {
+	case "":
 		event.Summary += "; no watched run is known to be in its way, so check that its scheduler is running"
-	case a.blockedBy == c.job.name:
+	case c.job.name:
 		event.Summary += "; its own last run is still under way"
 	default:
 		event.Summary += fmt.Sprintf("; its worker is taken by job %q", a.blockedBy)

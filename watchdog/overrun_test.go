@@ -55,7 +55,7 @@ func TestEachRunGetsItsOwnStack(t *testing.T) {
 	bothWays(t, func(t *testing.T, r *rig) {
 		job := r.Job("sync", watchdog.Spec{Deadline: time.Minute})
 		// This one leaves behind a goroutine with the label of a slot that is used again.
-		_ = job.Run(t.Context(), func(ctx context.Context) error { go func() { _ = awaitCancel(t.Context()) }(); return nil })
+		_ = job.Run(t.Context(), func(context.Context) error { go func() { _ = awaitCancel(t.Context()) }(); return nil })
 		start(job, r.hang)
 		start(job, sleepFor(90*time.Second))
 		pass(30 * time.Second)
@@ -67,7 +67,7 @@ func TestEachRunGetsItsOwnStack(t *testing.T) {
 		}
 		expectCause(t, overruns[0], diagnose.ChanReceive, "hang")
 		expectCause(t, overruns[1], diagnose.Sleep, "sleepFor")
-		<-healthy
+		expectEqual(t, "the healthy run's error", <-healthy, nil)
 		expectEqual(t, "runs reported", r.Count(report.Overrun), 2)
 	})
 }

@@ -231,6 +231,7 @@ func TestEveryReportsAtThreeIntervalsAndStopsAtShutdown(t *testing.T) {
 		go func() { result <- job.Every(t.Context(), time.Hour, r.hang) }()
 		pass(3 * time.Hour)
 		expectEqual(t, "deadline", r.Expect(t, report.Overrun)[0].Deadline, 3*time.Hour)
+		expectEqual(t, "next due", time.Until(r.Status().Jobs[0].NextDue), time.Hour)
 		r.free()
 		expectEqual(t, "Shutdown", r.Shutdown(t.Context()), nil)
 		expectEqual(t, "Every", <-result, watchdog.ErrClosed)

@@ -102,12 +102,14 @@ func (j *Job) status(running int, wall time.Time, now instant) report.JobStatus 
 
 // nextDue is in the past while a due run has not started.
 func (j *Job) nextDue() time.Time {
-	c := j.calendar.Load()
-	if c == nil {
-		return time.Time{}
+	if c := j.calendar.Load(); c != nil {
+		c.reckon(nil)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return c.due
 	}
-	c.reckon(nil)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.due
+	if l := j.loop.Load(); l != nil {
+		return l.nextTick()
+	}
+	return time.Time{}
 }

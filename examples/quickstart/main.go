@@ -10,10 +10,8 @@ import (
 	"net/http"
 	"time"
 
-	"go.uber.org/zap"
-
+	"github.com/stuckdump/stuckdump/examples/internal/demo"
 	"github.com/stuckdump/stuckdump/internal/hangtest"
-	"github.com/stuckdump/stuckdump/report"
 	"github.com/stuckdump/stuckdump/watchdog"
 )
 
@@ -31,19 +29,9 @@ func syncInvoices(ctx context.Context) error {
 	return response.Body.Close()
 }
 
-// screen prints each event for a person to read. The logger gets the same as JSON, on standard error.
-type screen struct{}
-
-func (screen) Emit(event report.Event) error {
-	_, err := fmt.Printf("\n%v\n\n", event)
-	return err
-}
-
 func main() {
 	ctx := context.Background()
-	logger := zap.Must(zap.NewProduction())
-
-	wd := watchdog.New(watchdog.Config{Logger: logger, Sinks: []report.Sink{screen{}}})
+	wd := watchdog.New(demo.Config()) // zap on standard error, and each event for a person on standard output
 	job := wd.Job("sync-invoices", watchdog.Spec{Deadline: time.Second, Cancel: true})
 
 	fmt.Println("First run: the upstream at", upstream.Addr, "accepts the request and never answers.")
@@ -51,13 +39,12 @@ func main() {
 	if !errors.Is(err, watchdog.ErrStuck) {
 		log.Fatalf("the run should have been cancelled as stuck, but returned: %v", err)
 	}
-	fmt.Println("Run returned:", err)
 
 	upstream.SetSilent(false)
 	if err := job.Run(ctx, syncInvoices); err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println("\nSecond run: the upstream answers. It succeeded, and nothing was logged.")
+	fmt.Println("Second run: the upstream answers. It succeeded, and nothing was logged.")
 
 	if err := wd.Shutdown(ctx); err != nil {
 		log.Fatal(err)
