@@ -31,7 +31,7 @@ func (a *analysis) causeOf(w *wait) *cause {
 	}
 	w.cause = &noCause
 	switch kind := w.phase.kind; {
-	case w.park&onNothing != 0:
+	case w.park&onNothing != 0 || kind.network():
 	case kind == Lock:
 		w.cause = a.lockHolder(w)
 	case kind == PoolWait || w.phase.heldBy != nil:
@@ -72,7 +72,7 @@ func (a *analysis) chain(w *wait) chain {
 		}
 		for _, earlier := range seen[:n+1] {
 			if earlier == next.wait {
-				c.cycle = true
+				c.cycle = !c.children || !next.child // guesses at who waits for whom can go round too
 				return c
 			}
 		}

@@ -77,6 +77,34 @@ func serverCall(request string, handle http.HandlerFunc) func(context.Context, *
 	}
 }
 
+// http2ServerCall is serverCall for HTTP/2, with a client that stops sending or reading.
+func http2ServerCall(body bool, handle http.HandlerFunc) func(context.Context, *scene, settings) {
+	return func(_ context.Context, s *scene, on settings) {
+		done := make(chan struct{})
+		site := s.site(overHTTP2, func(server *http.Server) {
+			server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				on.deadline("SetReadDeadline", http.NewResponseController(w).SetReadDeadline)
+				on.deadline("SetWriteDeadline", http.NewResponseController(w).SetWriteDeadline)
+				handle(w, r)
+				close(done)
+			})
+		})
+		request := must(http.NewRequest(http.MethodPost, site.url, nil))
+		if body {
+			r, w := io.Pipe()
+			s.closing(w)
+			request.Body = r
+		}
+		if resp, err := site.client.Do(request); err == nil {
+			defer resp.Body.Close()
+		}
+		select {
+		case <-done:
+		case <-s.over:
+		}
+	}
+}
+
 var whole = []string{"http.Client.Timeout", "NewRequestWithContext"}
 
 // Each hang is provoked with the timeouts that its fix says do not cover it, and must outlast them.
@@ -97,6 +125,8 @@ var fixCases = []struct {
 		serverCall("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n", func(_ http.ResponseWriter, r *http.Request) { io.ReadAll(r.Body) })},
 	{"sending the HTTP response", []string{"WriteTimeout"}, nil,
 		serverCall("GET / HTTP/1.1\r\nHost: a\r\n\r\n", func(w http.ResponseWriter, _ *http.Request) { io.Copy(w, endless{}) })},
+	{"client to send the request body", []string{"SetReadDeadline"}, nil, http2ServerCall(true, func(_ http.ResponseWriter, r *http.Request) { io.ReadAll(r.Body) })},
+	{"sending the HTTP response", []string{"SetWriteDeadline"}, nil, http2ServerCall(false, func(w http.ResponseWriter, _ *http.Request) { io.Copy(w, endless{}) })},
 	{"waiting for data from the peer", []string{"SetReadDeadline", "context.AfterFunc"}, []string{"dial"}, func(ctx context.Context, s *scene, on settings) {
 		c := must((&net.Dialer{Timeout: on["dial"]}).Dial("tcp", s.silent()))
 		s.closing(c)

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	. "github.com/stuckdump/stuckdump/diagnose"
@@ -27,6 +28,14 @@ type signingTransport struct{ next http.RoundTripper }
 
 func (t *signingTransport) RoundTrip(r *http.Request) (*http.Response, error) { return t.send(r) }
 func (t *signingTransport) send(r *http.Request) (*http.Response, error)      { return t.next.RoundTrip(r) }
+
+type feed struct{ reads atomic.Int64 }
+
+//go:noinline
+func (f *feed) await(c net.Conn) {
+	c.Read(make([]byte, 1))
+	f.reads.Add(1)
+}
 
 func decodeReply(r io.Reader) { json.NewDecoder(r).Decode(new(int)) }
 
@@ -46,6 +55,15 @@ var socketHangs = []hang{
 			addr := s.silent()
 			c := &countingConn{s.dial(addr)}
 			return func(context.Context) { decodeReply(c) }, addr
+		},
+	},
+	{
+		name: "read in a method that another goroutine is in too", site: "await", kind: NetRead, owned: true,
+		set: func(s *scene) (call, string) {
+			addr, feed := s.silent(), &feed{}
+			c, other := s.dial(addr), s.dial(s.silent())
+			go feed.await(other)
+			return func(context.Context) { feed.await(c) }, addr
 		},
 	},
 	{
@@ -268,6 +286,28 @@ var httpHangs = []hang{
 			site.transport.MaxConnsPerHost = 1
 			holdConnection(s, site)
 			return func(ctx context.Context) { fetch(ctx, site.client, site.url+"/ok", nil) }, ""
+		},
+	},
+	{
+		name: "http limit behind a dial", site: "fetch", kind: PoolWait, protocol: HTTP, root: NetDial, rootSite: "fetch",
+		set: func(s *scene) (call, string) {
+			addr, dial, dialling := s.unanswering(), s.dialer(&net.Dialer{}), make(chan struct{}, 2)
+			client := s.client(&http.Transport{MaxConnsPerHost: 1, DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
+				dialling <- struct{}{}
+				return dial(ctx, network, addr)
+			}})
+			s.start("first", func(ctx context.Context) { fetch(ctx, client, "http://"+addr, nil) })
+			<-dialling
+			return func(ctx context.Context) { fetch(ctx, client, "http://"+addr, nil) }, addr
+		},
+	},
+	{
+		name: "http2 stream limit", site: "fetch", kind: PoolWait, protocol: HTTP2, root: NetRead, rootSite: "drain", honours: Yes, likely: true,
+		set: func(s *scene) (call, string) {
+			site := s.site(overHTTP2, func(server *http.Server) { server.HTTP2 = &http.HTTP2Config{MaxConcurrentStreams: 1} })
+			site.transport.HTTP2 = &http.HTTP2Config{StrictMaxConcurrentRequests: true}
+			awaitSlowAnswer(s, site)
+			return func(ctx context.Context) { fetch(ctx, site.client, site.url+"/ok", nil) }, site.addr
 		},
 	},
 	{

@@ -144,6 +144,9 @@ func (a *analysis) consult(w *wait) {
 			break
 		}
 	}
+	if !settled && a.dump.Partial() && w.rule.kind == PoolWait {
+		w.phaseNote = "The dump is partial, so this may be waiting for a dial that was cut off."
+	}
 	// A caller may have given up on an earlier dial that still goes on, so all must agree.
 	if w.socket == nil && !crowded {
 		w.socket, w.direct = agreedSocket(workers)

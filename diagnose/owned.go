@@ -95,9 +95,9 @@ func (a *analysis) seenShared(w *wait) bool {
 }
 
 // handles are the words by which w refers to its connection: the descriptor's, and the receiver of
-// the nearest method outside the standard library. With all, they are those of every method.
+// the nearest library method outside the standard one. With all, they are those of every method.
 func (w *wait) handles(all bool) (words []uint64) {
-	for i, s := range w.symbols {
+	for i, s := range w.symbols[:w.reach] {
 		word := w.g.Arg(i)
 		if word == 0 || s.closure() || i != w.poll && s.receiver() == "" || slices.Contains(words, word) {
 			continue

@@ -10,7 +10,7 @@ func (a *analysis) poolHolder(w *wait) *cause {
 		}
 	}
 	h := a.possibleHolders()
-	key := poolKey{w.class, w.g.Arg(w.anchor)}
+	key := poolKey{w.class, w.phase, w.g.Arg(w.anchor)}
 	if c := h.pools[key]; c != nil {
 		return c
 	}
@@ -35,7 +35,7 @@ func (a *analysis) findPoolHolder(w *wait, pool uint64) *cause {
 	// A goroutine that waits for this pool while it holds a place in it has no cause but that.
 	c := a.choose(holders[:min(len(holders), maxPoolHolders)], func(holder *wait) int {
 		weight := a.weight(holder)
-		if holder.row == w.row || weight == idleWeight && w.phase.kind != PoolWait {
+		if holder.queuedWith(w) || weight == idleWeight && w.phase.kind != PoolWait {
 			return 0
 		}
 		return weight
@@ -66,20 +66,23 @@ type poolUsers struct {
 
 func (a *analysis) poolUsers(waiter *wait) *poolUsers {
 	h := a.possibleHolders()
-	if users := h.users[waiter.row]; users != nil {
+	if users := h.users[waiter.phase]; users != nil {
 		return users
 	}
 	users := &poolUsers{byPool: map[uint64][]*wait{}}
-	h.users[waiter.row] = users
+	h.users[waiter.phase] = users
 	poolType := ""
 	if waiter.anchor < len(waiter.symbols) {
 		poolType = waiter.symbols[waiter.anchor].receiver()
 	}
 	for _, k := range a.classes {
-		if k.row == waiter.row || !waiter.phase.heldBy.among(k.symbols) {
+		if !waiter.phase.heldBy.among(k.symbols) {
 			continue
 		}
 		for _, w := range k.members {
+			if w.queuedWith(waiter) {
+				continue
+			}
 			pool := w.receiverOf(poolType)
 			if k.background && !k.rule.kind.network() {
 				// The parent of a transaction's watcher has the transaction, unless it has since left it behind.
@@ -96,6 +99,11 @@ func (a *analysis) poolUsers(waiter *wait) *poolUsers {
 		}
 	}
 	return users
+}
+
+// queuedWith reports whether w waits for the same kind of pool as other, and not on a place in it.
+func (w *wait) queuedWith(other *wait) bool {
+	return w.row == other.row && w.phase.kind == other.phase.kind
 }
 
 // receiverOf is the receiver of w's innermost method of a type that shows it, or zero.

@@ -81,7 +81,7 @@ var httpRules = []rule{
 		kind: PoolWait, protocol: HTTP, what: "waiting for a free HTTP connection under Transport.MaxConnsPerHost", span: ends, honours: Yes,
 		fix:     "close every response's Body, or raise MaxConnsPerHost; only http.Client.Timeout or the request's context bounds this wait",
 		helpers: dialHelpers,
-		heldBy:  append(frames{"net/http.(*persistConn).roundTrip"}, http1Body...),
+		heldBy:  append(frames{"net/http.(*persistConn).roundTrip", "net/http.(*Transport).getConn"}, http1Body...),
 	},
 	{
 		library: netHTTP, in: http1Body, with: readToEnd, on: onRead,

@@ -38,11 +38,10 @@ func (g ground) verdict() Verdict {
 type judgement struct {
 	ground   ground
 	progress progress
-	// age is how long it has waited at least. coarse is set if the verdict needs the runtime's figure
-	// to be right to within stampError.
-	age    time.Duration
-	coarse bool
-	run    *Run
+	// age is how long it has waited at least. stamped is set if that is the runtime's figure.
+	age     time.Duration
+	stamped bool
+	run     *Run
 }
 
 // A judge gives verdicts on the waits of one analysis.
@@ -154,7 +153,7 @@ func (j *judge) measure(w *wait) judgement {
 		stamp = min(stamp, run.Elapsed)
 	}
 	if v.progress != moved && v.progress != arrived && stamp > v.age {
-		v.age, v.coarse = stamp, v.age < j.minWait
+		v.age, v.stamped = stamp, true
 	}
 	return v
 }
@@ -195,10 +194,14 @@ func (v judgement) explain(minWait time.Duration) string {
 		if v.age == 0 {
 			return "It is meant to end, and the minimum wait is zero; the verdict rests on duration alone."
 		}
-		if v.coarse {
+		if v.stamped && v.age-stampError < minWait {
 			return fmt.Sprintf("It is meant to end and has lasted %v by the runtime's count, which can be %v too high; the verdict rests on duration alone.", v.age, stampError)
 		}
-		return fmt.Sprintf("It is meant to end and has lasted at least %v; the verdict rests on duration alone.", rounded(v.age))
+		about := "at least"
+		if v.stamped {
+			about = "about"
+		}
+		return fmt.Sprintf("It is meant to end and has lasted %s %v; the verdict rests on duration alone.", about, rounded(v.age))
 	case looping:
 		return "It was in another call in the sample before: a loop of quick calls, not one that hangs."
 	case mayBeLongPoll:

@@ -82,7 +82,7 @@ func TestFirmEvidenceOverrulesTheRuntimesFigure(t *testing.T) {
 		return d
 	}
 	expectFirst(t, samples(time.Minute, stamped(2*time.Minute)), Stuck, "can be 2m0s too high")
-	expectFirst(t, samples(time.Minute, stamped(3*time.Minute)), Stuck, "at least")
+	expectFirst(t, samples(time.Minute, stamped(3*time.Minute)), Stuck, "about 3m0s")
 	expectFirst(t, samples(time.Minute, newDump(stackdump.Traceback), stamped(2*time.Minute)), Waiting, "")
 	d := stamped(2 * time.Minute)
 	d.connect(1, "mail:25", time.Second, 2*time.Second).Poll = 0x1000

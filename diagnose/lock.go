@@ -1,0 +1,177 @@
+package diagnose
+
+import (
+	"slices"
+	"strings"
+)
+
+// The grounds on which a goroutine is taken for a lock's holder, weakest first.
+const (
+	sameFile = iota + 1
+	sameType
+	pastTheLock
+	sameObject
+)
+
+var holderNotes = map[int]string{
+	sameFile:    "The holder is a guess: it is the one blocked goroutine in code from the same file.",
+	sameType:    "The holder is inferred: it is blocked inside a method of the same type.",
+	pastTheLock: "The holder is inferred: it is further on in the same function.",
+	sameObject:  "The holder is inferred: it is blocked inside a method of the very object whose lock this is.",
+}
+
+// lockAddress is that of the mutex that w waits for, or zero.
+func (w *wait) lockAddress() uint64 {
+	if w.park != onLock {
+		return 0
+	}
+	// An RWMutex starts with its writers' mutex, so either frame gives the same address.
+	for i, s := range w.symbols[:w.inner] {
+		if w.g.Arg(i) != 0 && strings.Contains(s.name, "Mutex).") {
+			return w.g.Arg(i)
+		}
+	}
+	return 0
+}
+
+// A lockSearch looks for the holder of the lock that waiter waits for.
+type lockSearch struct {
+	waiter *wait
+	// address is the mutex's and object that of the struct whose method takes it, where they are known.
+	address, object uint64
+
+	best               *wait
+	ground, likelihood int
+	tied, divided      bool
+}
+
+func (a *analysis) lockHolder(w *wait) *cause {
+	if w.inner == len(w.symbols) {
+		return &noCause
+	}
+	h, key := a.possibleHolders(), lockKey{w.class, w.lockAddress()}
+	if h.locks[key] == nil {
+		search := lockSearch{waiter: w, address: key.address}
+		search.run(h)
+		h.locks[key] = search.cause()
+	}
+	return h.locks[key]
+}
+
+func (l *lockSearch) run(h *holderIndex) {
+	w := l.waiter
+	taker := w.symbols[w.inner]
+	if receiver := taker.receiver(); receiver != "" && !taker.closure() {
+		l.object = w.g.Arg(w.inner)
+		for offset := uint64(0); l.object == 0 && offset < min(l.address, maxFieldOffset); offset += 4 {
+			if slices.ContainsFunc(h.byReceiver[l.address-offset], func(s *wait) bool { return s.inMethodOf(receiver, l.address-offset) }) {
+				l.object = l.address - offset
+			}
+		}
+	}
+	for _, s := range h.byReceiver[l.object] {
+		l.weigh(s, sameObject, s.reach > s.inner && !s.background || s.entry() > s.reach)
+	}
+	l.among(h.byFunc[taker.name], pastTheLock)
+	l.among(h.byType[taker.receiver()], sameType)
+	l.among(h.byFile[taker.file], sameFile)
+}
+
+// among weighs a few members of each class, unless a better ground has given a suspect.
+func (l *lockSearch) among(classes []placed, ground int) {
+	const few = 8
+	if l.best != nil {
+		return
+	}
+	for _, k := range classes {
+		if ground == pastTheLock && !k.past(l.waiter.class, l.waiter.inner) || ground < pastTheLock && k.background {
+			continue
+		}
+		for _, s := range k.members[:min(len(k.members), few)] {
+			other := s.g.Arg(k.at)
+			if ground == sameFile || l.object == 0 || other == 0 || other == l.object || k.symbols[k.at].closure() {
+				l.weigh(s, ground, ground == pastTheLock)
+			}
+		}
+	}
+}
+
+// weigh considers s as the holder. inside is set if it is within a call that may have taken the lock.
+func (l *lockSearch) weigh(s *wait, ground int, inside bool) {
+	likelihood := l.likelihoodOf(s, inside)
+	switch {
+	case likelihood == 0, likelihood == 1 && ground == sameFile:
+	case likelihood > l.likelihood:
+		l.best, l.ground, l.likelihood, l.tied, l.divided = s, ground, likelihood, false, false
+	case likelihood == l.likelihood:
+		l.tied = l.tied || s.site != l.best.site
+		l.divided = l.divided || s.peer() != l.best.peer()
+	}
+}
+
+// likelihoodOf is zero for those that wait for the same lock, and for those that only wait for work.
+func (l *lockSearch) likelihoodOf(s *wait, inside bool) int {
+	kind := s.phase.kind
+	switch other := s.lockAddress(); {
+	case s.park == onLock && (l.address == 0 || other == 0):
+		if inside && s.site != l.waiter.site && s.inner < len(s.symbols) && s.symbols[s.inner].receiver() != l.waiter.symbols[l.waiter.inner].receiver() {
+			return 3
+		}
+		return 0
+	case s.park == onLock && other == l.address:
+		return 0
+	case s.park == onLock && max(l.address, other)-min(l.address, other) <= maxFieldOffset:
+		return 6 // locks that are declared together are taken together
+	case s.park == onLock:
+		return 3
+	case s.phase.bounded():
+		return 5
+	case kind.network() && s.entry() > s.reach:
+		return 4
+	case kind.network() || kind == ChanSend || kind == Subprocess:
+		return 2
+	case inside || !kind.signalled() && kind != WaitGroup && kind != Unknown:
+		return 1
+	}
+	return 0
+}
+
+func (l *lockSearch) cause() *cause {
+	switch {
+	case l.waiter.reenters() && (l.best == nil || l.ground == sameFile && l.best.park != onLock):
+		return &cause{note: "It may hold the lock itself: a method of the same type is further out on its stack, and a mutex is not reentrant."}
+	case l.best == nil:
+		return &cause{note: "No goroutine seems to hold the lock: some path may have returned without unlocking it."}
+	case l.tied && l.ground < pastTheLock:
+		return &cause{note: "Several goroutines could hold the lock, and a dump does not say which."}
+	}
+	c := &cause{wait: l.best, divided: l.divided, note: holderNotes[l.ground]}
+	if l.ground == sameObject && !l.tied {
+		c.certainty = probable
+	}
+	return c
+}
+
+func (w *wait) inMethodOf(receiver string, object uint64) bool {
+	for i, s := range w.symbols {
+		if w.g.Arg(i) == object && s.receiver() == receiver {
+			return true
+		}
+	}
+	return false
+}
+
+// reenters reports whether the method that waits for the lock was called by another of its type.
+func (w *wait) reenters() bool {
+	taker := w.symbols[w.inner]
+	if taker.receiver() == "" || taker.origin != user {
+		return false
+	}
+	for i := w.inner + 1; i < len(w.symbols); i++ {
+		own, outer := w.g.Arg(w.inner), w.g.Arg(i)
+		if w.symbols[i].receiver() == taker.receiver() && !w.symbols[i].closure() && (own == outer || own == 0 || outer == 0) {
+			return true
+		}
+	}
+	return false
+}
