@@ -29,7 +29,8 @@ type hang struct {
 	root                            diagnose.Kind
 	rootSite                        string
 	honours                         diagnose.Answer
-	likely, owned, proven           bool
+	// likely allows a peer that is only inferred, as it is where the compiler keeps no receiver.
+	likely, owned, proven bool
 	// profileSaysLess is set where only a traceback holds the evidence for the kind or the root.
 	profileSaysLess bool
 }
@@ -55,7 +56,7 @@ func (h *hang) complaint(got diagnose.RunFinding, peer string, full bool) string
 	}
 	if full {
 		expect(f.Root == nil || root.Inferred != h.proven, "a root that is proven: %v", h.proven)
-		expect(cmp.Or(f.Peer, f.LikelyPeer) == peer && (f.LikelyPeer != "") == h.likely, "peer %q, likely: %v", peer, h.likely)
+		expect(cmp.Or(f.Peer, f.LikelyPeer) == peer && (f.LikelyPeer == "" || h.likely), "peer %q, likely: %v", peer, h.likely)
 		expect(strings.Contains(f.PeerState, h.peerState), "peer state %q", h.peerState)
 		expect(strings.Contains(strings.Join(f.Evidence, " "), h.evidence), "evidence %q", h.evidence)
 	} else {

@@ -1,0 +1,72 @@
+package diagnose_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	. "github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/stackdump"
+)
+
+func TestInferredRoots(t *testing.T) {
+	locking := func(address string, outer ...string) []string {
+		return under([]string{"internal/sync.(*Mutex).lockSlow " + address, "sync.(*Mutex).Lock"}, outer...)
+	}
+	for _, c := range []struct {
+		name             string
+		stacks           [][]string
+		root, evidence   string
+		peer, orInferred string
+	}{
+		{
+			name: "a global mutex", stacks: [][]string{locking("0x500", "main.site"), under(socketRead, "main.holder", "main.job")},
+			root: "main.holder", evidence: "guess", orInferred: "db:1",
+		},
+		{
+			name: "the very object", stacks: [][]string{locking("0x508", "main.(*s).site"), under(socketRead, "main.(*s).holder 0x500"), under(httpRequest, "main.(*s).other 0x900")},
+			root: "main.(*s).holder", peer: "db:1",
+		},
+		{
+			name: "an idle loop of the same object", stacks: [][]string{locking("0x508", "main.(*s).site"), under(receive, "main.(*s).loop 0x500")},
+			evidence: "without unlocking",
+		},
+		{
+			name: "another victim", stacks: [][]string{locking("0x500", "main.site"), locking("0x500", "main.victim")},
+			evidence: "without unlocking",
+		},
+		{
+			name: "two suspects", stacks: [][]string{locking("0x500", "main.site"), under(httpRequest, "main.one"), under(httpRequest, "main.two")},
+			evidence: "Several",
+		},
+		{
+			name: "a cycle beside an unrelated request", stacks: [][]string{locking("0x500", "main.site"), locking("0x508", "main.other"), under(httpRequest, "main.unrelated")},
+			root: "main.other", evidence: "deadlock: main.site (main.go:1) and main.other",
+		},
+		{
+			name: "a closure of the waiter, in a dump with no parents", stacks: [][]string{{"sync.(*WaitGroup).Wait", "main.site"}, under(socketRead, "main.site.func1")},
+			root: "main.site.func1", orInferred: "db:1",
+		},
+		{
+			name: "a sibling", stacks: [][]string{under(receive, "main.pool.func1.site"), under(socketRead, "main.pool.func2")},
+		},
+	} {
+		d := newDump(stackdump.Traceback)
+		for _, stack := range c.stacks {
+			d.add("", stack...)
+		}
+		d.connect(1, "db:1", 0, 0).Poll = 0x1000
+		findings := process(d.Dump).Findings
+		f := findings[slices.IndexFunc(findings, func(f Finding) bool { return strings.HasSuffix(f.Site.Func, ".site") })]
+		root := Root{Inferred: true}
+		if f.Root != nil {
+			root = *f.Root
+		}
+		if root.Site.Func != c.root || !root.Inferred || f.Peer != c.peer || f.LikelyPeer != c.orInferred || !strings.Contains(strings.Join(f.Evidence, " "), c.evidence) {
+			t.Errorf("%s: %s", c.name, list([]Finding{f}))
+		}
+		if got := Runs(d.Dump, []Run{{Goroutine: 1}})[0]; len(got.Owned) > 0 {
+			t.Errorf("%s: an inferred root's connection may be reset", c.name)
+		}
+	}
+}
