@@ -37,11 +37,11 @@ func descendB(ctx context.Context, depth int, body []byte, name string, parked f
 //go:noinline
 func descendC(ctx context.Context, depth int, parked func()) { descendA(ctx, depth-1, "c", parked) }
 
-// parkAtDepth keeps goroutines blocked until the benchmark ends. They share the given number of label sets.
-func parkAtDepth(b *testing.B, goroutines, depth, labelSets int) {
+// parkAtDepth keeps goroutines blocked until release is called. They share the given number of label sets.
+func parkAtDepth(goroutines, depth, labelSets int) (release func()) {
 	var ready, done sync.WaitGroup
 	ready.Add(goroutines)
-	ctx := b.Context()
+	ctx, cancel := context.WithCancel(context.Background())
 	for i := range goroutines {
 		done.Go(func() {
 			pprof.Do(ctx, pprof.Labels("job", "import", "slot", strconv.Itoa(i%labelSets)), func(ctx context.Context) {
@@ -53,14 +53,17 @@ func parkAtDepth(b *testing.B, goroutines, depth, labelSets int) {
 		})
 	}
 	ready.Wait()
-	b.Cleanup(done.Wait)
+	return func() {
+		cancel()
+		done.Wait()
+	}
 }
 
 // BenchmarkPauseEstimate reports the estimate over the shortest real pause, which should be above 1.
 func BenchmarkPauseEstimate(b *testing.B) {
 	for _, size := range []struct{ goroutines, depth int }{{1000, 1}, {1000, 15}, {1000, 60}, {1000, 120}, {100, 2000}, {1, 1_000_000}, {20_000, 10}} {
 		b.Run(fmt.Sprintf("%dx%d", size.goroutines, size.depth), func(b *testing.B) {
-			parkAtDepth(b, size.goroutines, size.depth, 1)
+			defer parkAtDepth(size.goroutines, size.depth, 1)()
 			profile, err := stackdump.CaptureProfile()
 			if err != nil {
 				b.Fatal(err)
@@ -83,7 +86,7 @@ func BenchmarkPauseEstimate(b *testing.B) {
 func BenchmarkCaptureProfile(b *testing.B) {
 	for _, size := range []struct{ goroutines, labelSets int }{{1000, 1000}, {100_000, 100}, {100_000, 100_000}} {
 		b.Run(fmt.Sprintf("%d-with-%d-labels", size.goroutines, size.labelSets), func(b *testing.B) {
-			parkAtDepth(b, size.goroutines, 5, size.labelSets)
+			defer parkAtDepth(size.goroutines, 5, size.labelSets)()
 			b.Run("stuckdump", func(b *testing.B) {
 				b.ReportAllocs()
 				for b.Loop() {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"testing"
 	"time"
 
@@ -80,6 +81,26 @@ func BenchmarkParse(b *testing.B) {
 			timeParser(b, "stuckdump", parseWithStuckdump, text, size.goroutines)
 			timeParser(b, "gostackparse", parseWithGostackparse, text, size.goroutines)
 			timeParser(b, "panicparse", parseWithPanicparse, text, size.goroutines)
+		})
+	}
+}
+
+// liveDump returns the runtime's own dump of that many goroutines, at four depths. They have ended by then.
+func liveDump(goroutines int) []byte {
+	for _, depth := range []int{1, 4, 8, 12} {
+		defer parkAtDepth(goroutines/4, depth, 1)()
+	}
+	text := make([]byte, 4000*goroutines)
+	return bytes.Clone(text[:runtime.Stack(text, true)])
+}
+
+func BenchmarkParseLive(b *testing.B) {
+	for _, goroutines := range []int{10_000, 100_000} {
+		b.Run(fmt.Sprint(goroutines), func(b *testing.B) {
+			text := liveDump(goroutines)
+			n := 1 + bytes.Count(text, []byte("\n\ngoroutine "))
+			timeParser(b, "stuckdump", parseWithStuckdump, text, n)
+			timeParser(b, "gostackparse", parseWithGostackparse, text, n)
 		})
 	}
 }

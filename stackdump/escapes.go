@@ -2,9 +2,10 @@ package stackdump
 
 import (
 	"bytes"
+	"encoding/hex"
 	"html"
 	"regexp"
-	"strconv"
+	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -38,6 +39,7 @@ var simpleEscapes = [256]byte{'n': '\n', 't': '\t', 'r': '\r', '"': '"', '\'': '
 // appendUnescaped undoes the escapes of JSON, Go and Python strings. Unlike their decoders it keeps
 // what it does not understand, since the string may be cut anywhere and may be none of the three.
 func appendUnescaped(dst, text []byte) []byte {
+	dst = slices.Grow(dst, len(text))
 	for {
 		i := bytes.IndexByte(text, '\\')
 		if i < 0 || i == len(text)-1 {
@@ -64,8 +66,9 @@ func hexEscape(text []byte, marker string, width int) (rune, bool) {
 	if !hasAt(text, 0, marker) || len(text) < len(marker)+width {
 		return 0, false
 	}
-	n, err := strconv.ParseUint(string(text[len(marker):len(marker)+width]), 16, 16)
-	return rune(n), err == nil
+	var n [2]byte
+	_, err := hex.Decode(n[2-width/2:], text[len(marker):len(marker)+width])
+	return rune(n[0])<<8 | rune(n[1]), err == nil
 }
 
 // appendUnquoted undoes the quoting of a string field. A CSV field has doubled quotes and no other escapes.
@@ -76,16 +79,17 @@ func appendUnquoted(dst, text []byte) []byte {
 	return appendUnescaped(dst, text)
 }
 
-// withoutColours removes a terminal's escape sequences from a line, also as syslog and pagers spell them.
-func withoutColours(dst, line []byte) (plain []byte, changed bool) {
-	for _, intro := range []string{"\x1b[", "#033[", "^[["} {
+// withoutColours removes a terminal's escape sequences, which start with one of the intros.
+func withoutColours(dst, line []byte, intros ...string) (plain []byte, changed bool) {
+	for _, intro := range intros {
 		for {
 			before, after, found := bytes.Cut(line, []byte(intro))
 			if !found {
 				break
 			}
 			dst, changed = append(dst, before...), true
-			line = after[min(len(after), colourParameters.skip(after, 0)+1):]
+			end := colourParameters.skip(after, 0)
+			line = after[end+countOf(letters.at(after, end)):]
 		}
 		if changed {
 			return append(dst, line...), true

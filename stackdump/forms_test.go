@@ -7,7 +7,6 @@ import (
 	"hash/fnv"
 	"html"
 	"html/template"
-	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -245,8 +244,7 @@ func formSamples(t testing.TB) map[string]string {
 }
 
 func TestEveryFormGivesTheSameDump(t *testing.T) {
-	forms := maps.Clone(lineForms)
-	maps.Copy(forms, otherForms)
+	_, forms := allForms()
 	for sampleName, text := range formSamples(t) {
 		for name, save := range forms {
 			t.Run(name+"/"+sampleName, func(t *testing.T) {

@@ -12,9 +12,6 @@ type margins struct {
 	stream *stream // nil until the router has settled on one
 }
 
-// bare reports whether there are no margins at all.
-func (m *margins) bare() bool { return len(m.before) == 0 && len(m.after) == 0 }
-
 // A pattern matches a margin whatever its times and counters are.
 type pattern []piece
 

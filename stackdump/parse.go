@@ -69,10 +69,14 @@ func Decode(r io.Reader) (io.Reader, error) {
 func decodeWithin(r io.Reader, limit limits) (io.Reader, error) {
 	const gzipMagic = "\x1f\x8b"
 	source := &meter{r: r, limit: limit}
-	input := bufio.NewReaderSize(source, readSize)
+	input := bufio.NewReader(source)
 	for layers := 0; ; layers++ {
 		// Peek's error is not lost: a meter repeats it to whoever reads on.
-		if magic, _ := input.Peek(len(gzipMagic)); string(magic) != gzipMagic {
+		switch magic, _ := input.Peek(len(gzipMagic)); {
+		case string(magic) == gzipMagic:
+		case nameStarts.at(magic, 0):
+			return input, nil // the decoder would only copy it twice
+		default:
 			return transform.NewReader(input, unicode.BOMOverride(transform.Nop)), nil
 		}
 		if layers == limit.gzipLayers {
@@ -82,7 +86,7 @@ func decodeWithin(r io.Reader, limit limits) (io.Reader, error) {
 		if err != nil {
 			return nil, readError(err)
 		}
-		input = bufio.NewReaderSize(&meter{r: unzipped, limit: limit, zipped: source}, readSize)
+		input = bufio.NewReader(&meter{r: unzipped, limit: limit, zipped: source})
 	}
 }
 

@@ -49,13 +49,18 @@ func (p *pieces) complete(from source, text []byte) []byte {
 	return append(h.text, text...)
 }
 
+// isPiece reports whether a field's text, which has no newline, is only the start of a line.
+func (p *pieces) isPiece(text []byte) bool {
+	return len(text) > 0 && (p.terminated || len(text)%1024 == 0)
+}
+
 // joinField joins the fields of Docker's and go test's JSON logs, which split lines at a multiple
 // of 1 KiB and keep the newline in the last piece. It returns nil while the line is incomplete.
 func (l *layer) joinField(from source, text []byte, hasNewline bool) []byte {
 	p := &l.pieces
 	if hasNewline {
 		p.terminated = l.carrier != ""
-	} else if len(text) > 0 && (p.terminated || len(text)%1024 == 0) {
+	} else if p.isPiece(text) {
 		l.hold(from, text)
 		return nil
 	}

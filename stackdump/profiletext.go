@@ -56,7 +56,8 @@ func (r *row) readProfileComment(line []byte, i int) bool {
 // A profileBuilder makes one Dump of the rows of debug=1 text.
 type profileBuilder struct {
 	table *table
-	dump  *Dump
+	taken time.Time
+	built goroutineList
 	total int // as the first line states it, or -1 if that is missing
 	count int
 
@@ -67,7 +68,7 @@ type profileBuilder struct {
 }
 
 func newProfileBuilder(t *table, total int, taken time.Time) *profileBuilder {
-	return &profileBuilder{table: t, total: total, dump: &Dump{Format: ProfileText, Time: taken}}
+	return &profileBuilder{table: t, total: total, taken: taken}
 }
 
 func (b *profileBuilder) add(r *row) {
@@ -103,7 +104,7 @@ func (b *profileBuilder) endRecord() {
 		b.markCut()
 	}
 	b.record.Stack = b.table.stack(b.frames, nil, b.cutDeep)
-	b.dump.Goroutines = appendDoubling(b.dump.Goroutines, &b.record)
+	b.built.add(&b.record)
 	b.table.countGoroutine()
 	b.record, b.frames = Goroutine{}, b.frames[:0]
 }
@@ -111,7 +112,7 @@ func (b *profileBuilder) endRecord() {
 // finish returns the dump, or nil if it has no goroutines.
 func (b *profileBuilder) finish() *Dump {
 	b.endRecord()
-	d := b.dump
+	d := &Dump{Format: ProfileText, Time: b.taken, Goroutines: b.built.take()}
 	switch {
 	case b.count == 0:
 		return nil

@@ -205,6 +205,9 @@ func (r *row) readHeader(line []byte, start int) bool {
 	if hasAt(line, end, ":") {
 		return r.is(headerRow, end+1, true)
 	}
+	if end < len(line) && r.labels != nil {
+		return r.is(brokenHeaderRow, len(line), true)
+	}
 	return end == len(line) && r.is(headerRow, end, true)
 }
 
@@ -236,8 +239,9 @@ func (r *row) readCreator(line []byte, i int) bool {
 
 // skipSymbol passes over the rest of a symbol whose first run of name characters ends at index i.
 func skipSymbol(line []byte, i int) int {
+	const maxBrackets = 6 // or a search would go over a long run of them again and again
 	inReceiver := false
-	for i < len(line) {
+	for n := 0; n < maxBrackets && i < len(line); n++ {
 		switch c := line[i]; {
 		case c == '(' && line[i-1] == '.' && !inReceiver:
 			i += 1 + countOf(hasAt(line, i, "(*"))
@@ -271,26 +275,6 @@ func (r *row) readArgs(line []byte, open int) bool {
 	}
 	r.number = firstArg(line[open+1:])
 	return r.is(callRow, end+1, hasAt(line, open, "(0x") || hasAt(line, open, "({0x"))
-}
-
-// firstArg returns the first word of a call's arguments, or zero if the runtime marks it as unreliable.
-func firstArg(args []byte) (word uint64) {
-	for len(args) > 0 && args[0] == '{' {
-		args = args[1:]
-	}
-	if !hasAt(args, 0, "0x") {
-		return 0
-	}
-	for _, c := range args[2:] {
-		if !hexDigits[c] {
-			if c == '?' {
-				return 0
-			}
-			break
-		}
-		word = word<<4 | uint64(c&0xf+9*(c>>6))
-	}
-	return word
 }
 
 func (r *row) readPlace(line []byte, i, nameEnd int) bool {

@@ -14,6 +14,7 @@ const maxLeaders = 2
 // goroutine, from recovered panics and debug.Stack: those are returned apart, as lone.
 func (b *tracebackBuilder) samples() (dumps, lone []*Dump) {
 	b.end()
+	b.goroutines = b.built.take()
 	var (
 		all     = b.goroutines
 		indexOf = make(map[uint64]int32, len(all))

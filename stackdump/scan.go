@@ -15,21 +15,21 @@ var (
 	letters   = newCharset(letterChars)
 	hexDigits = newCharset(digitChars + "abcdef")
 	// nameChars make up symbols and file paths.
-	nameChars = newCharset(digitChars + letterChars + `_./\-~%+@!$`).withUnicode()
+	nameChars = withUnicode(newCharset(digitChars + letterChars + `_./\-~%+@!$`))
 	// nameStarts leaves out what a diff or a list puts in front of a line.
 	nameStarts = newCharset(digitChars + letterChars + `_./\$`)
 	argChars   = newCharset(digitChars + "abcdefx?{}, ._")
 )
 
-func newCharset(chars string) *charset {
+func newCharset(chars string) charset {
 	var set charset
 	for i := range len(chars) {
 		set[chars[i]] = true
 	}
-	return &set
+	return set
 }
 
-func (set *charset) withUnicode() *charset {
+func withUnicode(set charset) charset {
 	for c := 0x80; c < len(set); c++ {
 		set[c] = true
 	}

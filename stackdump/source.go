@@ -29,7 +29,7 @@ func (s source) within(other source) bool {
 const maxMargin = 2 << 10
 
 var (
-	wordChars   = newCharset(digitChars + letterChars + "_./-+@~").withUnicode()
+	wordChars   = withUnicode(newCharset(digitChars + letterChars + "_./-+@~"))
 	numberChars = newCharset(digitChars + ".-+/_TZ")
 
 	changingWords = wordSet(`jan feb mar apr may jun jul aug sep oct nov dec mon tue wed thu fri sat sun am pm

@@ -43,7 +43,7 @@ func (s *stream) add(r *row) {
 		s.flush()
 		s.profile = newProfileBuilder(s.log.table, int(min(r.number, maxCount)), s.log.time())
 	case recordRow, labelsRow, profileFrameRow:
-		if s.profile == nil && r.kind == recordRow && s.traceback.phase == between && len(s.traceback.goroutines) == 0 {
+		if s.profile == nil && r.kind == recordRow && s.traceback.phase == between && len(s.traceback.marks) == 0 {
 			s.profile = newProfileBuilder(s.log.table, -1, time.Time{})
 		}
 		if s.profile != nil {
@@ -80,7 +80,7 @@ func (s *stream) addHeader(r *row) {
 	b.begin(r, m)
 	if r.number == 1 {
 		if taken := s.log.time(); !taken.IsZero() {
-			b.times = append(b.times, sampledAt{len(b.goroutines), taken})
+			b.times = append(b.times, sampledAt{len(b.marks), taken})
 		}
 	}
 }

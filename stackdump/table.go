@@ -4,25 +4,27 @@ import (
 	"bytes"
 	"encoding/binary"
 	"html"
+	"math"
 	"strconv"
 	"strings"
 	"time"
 )
 
-// A table holds one copy of each frame, stack, status and label set of an input,
+// A table holds one copy of each frame, stack, state and label set of an input,
 // so that each is parsed once, and counts them against the limits.
 type table struct {
 	limit limits
 	err   error // the first limit that was passed
 
-	frames   []*knownFrame
-	byPlace  map[string]*knownFrame // the first function seen at each file:line
-	sharing  map[[2]string]*knownFrame
-	stacks   map[string]*Stack
-	statuses map[string]*status
-	labelled map[string]map[string]string
-	argSlab  []uint64
-	key      []byte
+	frames    []*knownFrame
+	byPlace   map[string]*knownFrame // the first function seen at each file:line
+	sharing   map[[2]string]*knownFrame
+	stacks    map[string]*Stack
+	shortcuts map[string]*shortcut
+	states    map[string]*state
+	labelled  map[string]map[string]string
+	argSlab   []uint64
+	key       []byte
 
 	goroutineCount, stackFrameCount, labelCount int
 }
@@ -32,25 +34,23 @@ type knownFrame struct {
 	Frame
 	id            uint32
 	symbol, place string
-	caller        *knownFrame // what followed it last time, and so probably will again
 }
 
-// A status is what a goroutine's header says between its brackets.
-type status struct {
-	state  string
-	wait   time.Duration
-	locked bool
-	top    *knownFrame // the innermost frame last time
+// A state is a goroutine's wait reason or status.
+type state struct {
+	name string
+	top  guesses // at the innermost frame
 }
 
 func newTable(limit limits) *table {
 	return &table{
-		limit:    limit,
-		byPlace:  map[string]*knownFrame{},
-		sharing:  map[[2]string]*knownFrame{},
-		stacks:   map[string]*Stack{},
-		statuses: map[string]*status{},
-		labelled: map[string]map[string]string{},
+		limit:     limit,
+		byPlace:   map[string]*knownFrame{},
+		sharing:   map[[2]string]*knownFrame{},
+		shortcuts: map[string]*shortcut{},
+		stacks:    map[string]*Stack{},
+		states:    map[string]*state{},
+		labelled:  map[string]map[string]string{},
 	}
 }
 
@@ -111,20 +111,19 @@ func (t *table) stack(ids []uint32, creator *knownFrame, elided bool) *Stack {
 var stateMarks = strings.NewReplacer(" (scan)", "", " (durable)", "", " (leaked)", "")
 
 // status reads text such as "select, 5 minutes, locked to thread".
-func (t *table) status(text []byte) *status {
-	if s := t.statuses[string(text)]; s != nil {
-		return s
+func (t *table) status(text []byte) (s *state, wait time.Duration, locked bool) {
+	name, details := text, []byte(nil)
+	if comma := bytes.IndexByte(text, ','); comma >= 0 {
+		name, details = text[:comma], text[comma:]
+		if minutes, end := readDecimal(details, min(len(", "), len(details))); hasAt(details, end, " minute") {
+			wait, details = time.Duration(min(minutes, math.MaxInt64/uint64(time.Minute)))*time.Minute, details[end:]
+		}
 	}
-	whole := string(text)
-	state, details, _ := strings.Cut(whole, ", ")
-	s := &status{state: stateMarks.Replace(state), locked: strings.Contains(details, "locked to thread")}
-	if count, _, ok := strings.Cut(details, " minutes"); ok {
-		// 27 bits of minutes is all that a Duration holds.
-		minutes, _ := strconv.ParseUint(count, 10, 27)
-		s.wait = time.Duration(minutes) * time.Minute
+	if s = t.states[string(name)]; s == nil {
+		s = &state{name: stateMarks.Replace(string(name))}
+		t.states[string(name)] = s
 	}
-	t.statuses[whole] = s
-	return s
+	return s, wait, len(details) > len(" minutes") && contains(details, "locked to thread")
 }
 
 // labels reads a label set. It reports false if the text is damaged.

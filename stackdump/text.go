@@ -20,12 +20,15 @@ func readText(r io.Reader, limit limits) ([]Process, error) {
 	lines := newLayers(rt)
 	blocks := blockReader{r: r, table: log.table}
 	var (
-		head    []byte
-		wrapped unwrapper
-		midLine bool
+		head, uncoloured []byte
+		wrapped          unwrapper
+		midLine          bool
 	)
 	for blocks.err == nil && log.table.err == nil {
 		text := blocks.next()
+		if plain, changed := withoutColours(uncoloured[:0], text, "\x1b["); changed {
+			text, uncoloured = plain, plain
+		}
 		if head == nil {
 			head, wrapped.width = bytes.Clone(firstBytes(text, sniffSize)), wrapWidth(text)
 		}

@@ -16,7 +16,8 @@ var (
 // It needs no blank lines and no indentation, since logs keep neither.
 type tracebackBuilder struct {
 	table      *table
-	goroutines []Goroutine
+	built      goroutineList
+	goroutines []Goroutine // what was built, once that is being divided into samples
 	marks      []mark      // one for each goroutine
 	times      []sampledAt // in order of index
 	backwards  int         // headers that a place follows directly, as in a log sorted newest first
@@ -27,8 +28,7 @@ type tracebackBuilder struct {
 	mark    mark
 	frames  []uint32
 	args    []uint64
-	last    *knownFrame
-	guess   **knownFrame // where the likely next frame is kept
+	guess   *guesses
 	creator *knownFrame
 
 	// pending is the kind of the row that awaits its place: callRow, creatorRow or noRow.
@@ -68,7 +68,7 @@ type sampledAt struct {
 // begin starts a goroutine.
 func (b *tracebackBuilder) begin(header *row, m mark) {
 	b.end()
-	status := b.table.status(header.name)
+	state, wait, locked := b.table.status(header.name)
 	labels, ok := b.table.labels(header.labels)
 	if !ok {
 		m |= damaged
@@ -76,12 +76,12 @@ func (b *tracebackBuilder) begin(header *row, m mark) {
 	if b.startLost {
 		m, b.startLost = m|afterHeadless, false
 	}
-	if status.locked {
+	if locked {
 		m |= lockedThread
 	}
-	b.current = Goroutine{ID: header.number, Count: 1, State: status.state, Wait: status.wait, Labels: labels}
-	b.phase, b.mark, b.guess = collecting, m, &status.top
-	b.frames, b.args, b.last, b.creator = b.frames[:0], b.args[:0], nil, nil
+	b.current = Goroutine{ID: header.number, Count: 1, State: state.name, Wait: wait, Labels: labels}
+	b.phase, b.mark, b.guess = collecting, m, &state.top
+	b.frames, b.args, b.creator = b.frames[:0], b.args[:0], nil
 }
 
 // end finishes the current goroutine, if there is one.
@@ -93,19 +93,32 @@ func (b *tracebackBuilder) end() {
 		}
 		b.current.Stack = b.table.stack(b.frames, b.creator, b.mark&(elided|unavailable|damaged) != 0)
 		b.current.Args = b.table.args(b.args)
-		b.goroutines = appendDoubling(b.goroutines, &b.current)
+		b.built.add(&b.current)
 		b.marks = append(b.marks, b.mark)
 		b.table.countGoroutine()
 	}
 	b.phase, b.pending = between, noRow
 }
 
-// appendDoubling is append, which grows a long slice by only a quarter and so copies it five times over.
-func appendDoubling(list []Goroutine, g *Goroutine) []Goroutine {
-	if len(list) == cap(list) {
-		list = slices.Grow(list, len(list))
+// A goroutineList grows in chunks, where append would copy a long slice five times over.
+type goroutineList struct {
+	full [][]Goroutine
+	last []Goroutine
+}
+
+func (l *goroutineList) add(g *Goroutine) {
+	const chunk = 256
+	if len(l.last) >= chunk {
+		l.full, l.last = append(l.full, l.last), make([]Goroutine, 0, chunk)
 	}
-	return append(list, *g)
+	l.last = append(l.last, *g)
+}
+
+// take empties the list into one slice.
+func (l *goroutineList) take() []Goroutine {
+	all := slices.Concat(append(l.full, l.last)...)
+	*l = goroutineList{}
+	return all
 }
 
 // loseGoroutine records a goroutine whose header could not be read, and passes over its frames.
@@ -196,44 +209,10 @@ func (b *tracebackBuilder) push(f *knownFrame, arg uint64) {
 	if b.table.withinDepth(len(b.frames) + 1) {
 		b.frames, b.args = append(b.frames, f.id), append(b.args, arg)
 	}
-	*b.guess = f
-	b.last, b.guess = f, &f.caller
 }
 
 // pastMain reports whether the main goroutine has had its last frame, unless the runtime's follow.
 // Having no creator, it has nothing else to show its end.
 func (b *tracebackBuilder) pastMain() bool {
-	return b.current.ID == 1 && b.last != nil && b.last.Func == "main.main"
-}
-
-// addKnownFrames takes the frames at the start of clean text for as long as it has seen them before,
-// and returns the rest. Most of a large dump goes this way, at the cost of a few comparisons a frame.
-func (b *tracebackBuilder) addKnownFrames(text []byte) []byte {
-	if b.phase != collecting || b.pending != noRow || b.current.ID == 1 {
-		return text
-	}
-	for {
-		callEnd := bytes.IndexByte(text, '\n')
-		if callEnd < 2 || text[callEnd-1] != ')' && !hasAt(text, callEnd-2, ")\r") {
-			return text
-		}
-		rest := text[skipIndent(text, callEnd+1):]
-		placeEnd := bytes.IndexByte(rest, '\n')
-		if placeEnd < 0 {
-			return text
-		}
-		f := *b.guess
-		if f == nil || !hasAt(rest, 0, f.place) || rest[len(f.place)] > ' ' {
-			place := rest[:placeEnd]
-			if space := bytes.IndexByte(place, ' '); space >= 0 {
-				place = place[:space]
-			}
-			f = b.table.byPlace[string(trimRight(place))]
-		}
-		if f == nil || f.place == "" || !hasAt(text, 0, f.symbol) || text[len(f.symbol)] != '(' {
-			return text
-		}
-		b.push(f, firstArg(text[len(f.symbol)+1:]))
-		text = rest[placeEnd+1:]
-	}
+	return b.current.ID == 1 && len(b.frames) > 0 && b.table.frames[b.frames[len(b.frames)-1]].Func == "main.main"
 }

@@ -34,25 +34,23 @@ func newLayers(rt *router) (outermost *layer) {
 // readLines reads text that came from outer. Its last line needs no newline.
 func (l *layer) readLines(outer source, text []byte, outermost bool) {
 	for len(text) > 0 && l.log.table.err == nil {
-		var line []byte
-		if line, text = cutLine(text); len(line) == 0 {
+		if text[0] == '\n' {
+			text = text[1:]
 			continue
 		}
+		var line []byte
+		line, text = cutLine(text)
 		if outermost {
 			l.log.line = line
 		}
-		if m := l.readLine(outer, line); m != nil && m.stream != nil && m.bare() && l.settled() {
-			text = m.stream.addKnownFrames(text)
+		switch m := l.readLine(outer, line); {
+		case m == nil || !l.settled() || len(l.pieces.held) > 0:
+		case m.quoted:
+			text = l.readFieldRun(m, text)
+		case m.stream != nil && len(m.after) == 0:
+			text = m.stream.addKnownFrames(m.before, text)
 		}
 	}
-}
-
-func (s *stream) addKnownFrames(text []byte) []byte {
-	rest := s.traceback.addKnownFrames(text)
-	if len(rest) < len(text) {
-		s.lastKind, s.lastCertain = placeRow, true
-	}
-	return rest
 }
 
 // readLine returns the margins that it found a row between, if it knew them already.
@@ -196,7 +194,7 @@ func (l *layer) unwrap(outer source, line []byte) bool {
 	if l.inner == nil {
 		return false
 	}
-	if plain, changed := withoutColours(l.buffer[:0], line); changed {
+	if plain, changed := withoutColours(l.buffer[:0], line, "\x1b[", "#033[", "^[["); changed {
 		l.buffer = plain
 		l.inner.readLines(outer, plain, false)
 		return true
