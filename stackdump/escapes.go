@@ -79,6 +79,8 @@ func appendUnquoted(dst, text []byte) []byte {
 	return appendUnescaped(dst, text)
 }
 
+const colourIntro = "\x1b["
+
 // withoutColours removes a terminal's escape sequences, which start with one of the intros.
 func withoutColours(dst, line []byte, intros ...string) (plain []byte, changed bool) {
 	for _, intro := range intros {

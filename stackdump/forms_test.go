@@ -184,6 +184,7 @@ var otherForms = map[string]form{
 	"double spaced":     replaced("\n", "\n\n"),
 	"no indent":         replaced("\n\t", "\n"),
 	"nbsp":              replaced("\n\t", "\n\u00a0\u00a0 "),
+	"all nbsp":          replaced(" ", "\u00a0"),
 	"trailing spaces":   replaced("\n", "  \n"),
 	"no final newline":  strings.TrimSpace,
 	"diff":              logged("+{line}"),

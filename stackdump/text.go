@@ -20,17 +20,21 @@ func readText(r io.Reader, limit limits) ([]Process, error) {
 	lines := newLayers(rt)
 	blocks := blockReader{r: r, table: log.table}
 	var (
-		head, uncoloured []byte
-		wrapped          unwrapper
-		midLine          bool
+		head, uncoloured  []byte
+		wrapped           unwrapper
+		midLine, coloured bool
 	)
 	for blocks.err == nil && log.table.err == nil {
 		text := blocks.next()
-		if plain, changed := withoutColours(uncoloured[:0], text, "\x1b["); changed {
-			text, uncoloured = plain, plain
-		}
 		if head == nil {
 			head, wrapped.width = bytes.Clone(firstBytes(text, sniffSize)), wrapWidth(text)
+			coloured = contains(text, colourIntro)
+		}
+		if coloured {
+			// The layers would do it too, but slowly.
+			if plain, changed := withoutColours(uncoloured[:0], text, colourIntro); changed {
+				text, uncoloured = plain, plain
+			}
 		}
 		midLine = len(text) > 0 && text[len(text)-1] != '\n'
 		if wrapped.width > 0 {

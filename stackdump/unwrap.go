@@ -189,19 +189,24 @@ func (l *layer) takeRun(from source, line []byte) {
 	}
 }
 
+// standIns are what editors and browsers put in the place of a newline or a space.
+var standIns = []struct{ in, of string }{{"\r", "\n"}, {"\u00a0", " "}}
+
 // unwrap undoes one encoding of the line, if it has any, and has the inner layer read the result.
 func (l *layer) unwrap(outer source, line []byte) bool {
 	if l.inner == nil {
 		return false
 	}
-	if plain, changed := withoutColours(l.buffer[:0], line, "\x1b[", "#033[", "^[["); changed {
+	if plain, changed := withoutColours(l.buffer[:0], line, colourIntro, "#033[", "^[["); changed {
 		l.buffer = plain
 		l.inner.readLines(outer, plain, false)
 		return true
 	}
-	if bytes.IndexByte(line, '\r') >= 0 {
-		l.inner.readLines(outer, bytes.ReplaceAll(line, []byte("\r"), []byte("\n")), false)
-		return true
+	for _, stand := range standIns {
+		if contains(line, stand.in) {
+			l.inner.readLines(outer, bytes.ReplaceAll(line, []byte(stand.in), []byte(stand.of)), false)
+			return true
+		}
 	}
 	if l.unwrapFields(outer, line) || l.unwrapEscaped(outer, line) {
 		return true
