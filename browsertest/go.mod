@@ -16,4 +16,5 @@ require (
 	github.com/maruel/panicparse/v2 v2.5.0 // indirect
 	go.uber.org/multierr v1.10.0 // indirect
 	go.uber.org/zap v1.28.0 // indirect
+	golang.org/x/text v0.44.0 // indirect
 )

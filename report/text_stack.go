@@ -25,13 +25,19 @@ type stackLine struct {
 
 // stack writes frames, innermost first, folded to about limit lines.
 func (t *textWriter) stack(label string, frames []diagnose.Frame, site stackdump.Frame, limit int) {
+	// Where the user's code could not be told from its libraries, the site still stands out.
+	frames = slices.Clone(frames)
+	siteAt := slices.IndexFunc(frames, func(f diagnose.Frame) bool { return f.Func == site.Func && f.Line == site.Line })
+	if siteAt >= 0 {
+		frames[siteAt].User = true
+	}
 	var lines []stackLine
 	if t.all {
 		for _, f := range frames {
 			lines = append(lines, stackLine{name: f.Func, location: location(f.Frame), user: f.User})
 		}
 	} else {
-		lines = foldStack(frames, site, max(limit, minStackLines))
+		lines = foldStack(frames, siteAt, max(limit, minStackLines))
 	}
 	width := 0
 	for _, l := range lines {
@@ -54,22 +60,22 @@ func (t *textWriter) stack(label string, frames []diagnose.Frame, site stackdump
 
 // foldStack keeps the user's frames, and gives each run of library frames one line: that of the
 // call into it, with a count of the frames below. Past limit, it keeps the lines nearest the site.
-func foldStack(frames []diagnose.Frame, site stackdump.Frame, limit int) []stackLine {
+func foldStack(frames []diagnose.Frame, siteAt, limit int) []stackLine {
 	var groups [][]diagnose.Frame
-	siteAt := -1
+	siteGroup := -1
 	for rest := frames; len(rest) > 0; {
 		n := 1
 		for !rest[0].User && n < len(rest) && !rest[n].User {
 			n++
 		}
-		if siteAt < 0 && rest[0].Func == site.Func && rest[0].Line == site.Line {
-			siteAt = len(groups)
+		if len(frames)-len(rest) == siteAt {
+			siteGroup = len(groups)
 		}
 		groups, rest = append(groups, rest[:n]), rest[n:]
 	}
-	if len(groups) > limit && siteAt > limit-2 {
+	if len(groups) > limit && siteGroup > limit-2 {
 		// Wrappers that libraries call back into would push the site out, so they fold too.
-		inner := siteAt - (limit - 3)
+		inner := siteGroup - (limit - 3)
 		groups = append([][]diagnose.Frame{slices.Concat(groups[:inner]...)}, groups[inner:]...)
 	}
 	var lines []stackLine

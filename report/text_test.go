@@ -103,6 +103,14 @@ func TestFoldedStackKeepsTheSite(t *testing.T) {
 	}
 }
 
+func TestSiteInALibraryStandsOut(t *testing.T) {
+	f := readFinding()
+	f.Stack, f.Site = f.Stack[:5], f.Stack[3].Frame
+	if got := asText(t, oneProcess(f), TextOptions{}); !strings.Contains(got, "> net/http.(*Client).Do") || f.Stack[3].User {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
 func TestRecordedHangsFitOneScreen(t *testing.T) {
 	paths := slices.Concat(must(filepath.Glob("../testdata/corpus/*/debug2.txt*")), must(filepath.Glob("../testdata/corpus/*/profile.pb.gz")))
 	if len(paths) == 0 {

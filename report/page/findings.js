@@ -42,7 +42,7 @@ function findingCard(finding, view, openAtFirst) {
   return disclosure(key, `finding ${toneOf(finding)}`, openAtFirst, summary, () =>
     el("div", { class: "body" },
       el("dl", {}, findingRows(finding, view).map(([label, ...content]) => [el("dt", {}, label), el("dd", {}, content)])),
-      el("div", {}, stackView(`${key} stack`, joined(" of goroutine ", "Stack", ids), finding.stack), stackView(`${key} root`, "Stack behind it", finding.root?.stack))));
+      el("div", {}, stackView(`${key} stack`, joined(" of goroutine ", "Stack", ids), finding), stackView(`${key} root`, "Stack behind it", finding.root))));
 }
 
 const siteView = (site) => [el("code", { class: "user" }, site.func), " ", el("code", { class: "quiet", title: place(site) }, shortPlace(site))];
@@ -73,8 +73,10 @@ function replicasText(having, all) {
 }
 
 /** Lists frames, innermost first. Of a run of library frames only the call into it shows at first. */
-function stackView(key, heading, frames) {
-  if (!frames?.length) return null;
+function stackView(key, heading, wait) {
+  if (!wait?.stack?.length) return null;
+  const { func, line } = wait.site;
+  const frames = wait.stack.map((frame) => (frame.func === func && frame.line === line ? { ...frame, user: true } : frame));
   const frameView = (frame) =>
     el("div", { class: frame.user ? "frame user" : "frame", title: `${frame.func} ${place(frame)}` },
       span("name", shortName(frame)), span("at", shortPlace(frame)));

@@ -23,7 +23,7 @@ function waitGraph(findings, starved, view) {
     let last = waitNode(finding);
     if (root) {
       const behind = waitNode(root, "cause");
-      last.edges.set(behind, { label: finding.kind, inferred: root.inferred });
+      if (behind !== last) last.edges.set(behind, { label: finding.kind, inferred: root.inferred });
       last = behind;
     }
     const wait = root ?? finding;
@@ -94,14 +94,16 @@ function arrowView(from, to, edge) {
 }
 
 function boxView(node) {
-  const shorten = (text, limit) => (text.length > limit ? `${text.slice(0, limit - 1)}…` : text);
+  // A function's name is told by its end, and a note by its start.
+  const title = node.title.length > box.titleChars ? `…${node.title.slice(1 - box.titleChars)}` : node.title;
+  const shorten = (text) => (text.length > box.noteChars ? `${text.slice(0, box.noteChars - 1)}…` : text);
   const link = node.key && { href: "#findings", "data-key": `box ${node.key}`, click: (event) => revealFinding(event, node.key) };
   const note = joined(" · ", node.count > 1 && `${numbers.format(node.count)}×`, node.note);
   return svg(link ? "a" : "g", { class: `box ${node.tone}`, ...link },
     svg("title", {}, joined(", ", node.title, note)),
     svg("rect", { x: node.x, y: node.y, width: box.width, height: box.height, rx: 8 }),
-    svg("text", { x: node.x + 14, y: node.y + (note ? 24 : 34), class: "name" }, shorten(node.title, box.titleChars)),
-    svg("text", { x: node.x + 14, y: node.y + 43 }, shorten(note, box.noteChars)));
+    svg("text", { x: node.x + 14, y: node.y + (note ? 24 : 34), class: "name" }, title),
+    svg("text", { x: node.x + 14, y: node.y + 43 }, shorten(note)));
 }
 
 function graphView(findings, starved, view) {
