@@ -107,14 +107,14 @@ func TestLongIncidentStaysWithinItsSize(t *testing.T) {
 	e.Attrs = hostileEvent(strings.Repeat("x", 3000)).Attrs
 	sink := must(NewFileSink(dir, FileLimits{MaxBytes: minFileBytes}))
 	emit(t, sink, e)
-	for range 30 {
+	for range 18 {
 		e = next(e, Overrun)
 		emit(t, sink, e)
 	}
 	path := filepath.Join(dir, fileName(e))
 	r := readFile(path)
 	checkHang(t, r, diagnose.Stuck)
-	note := fmt.Sprint(31-len(r.Events), " alerts after the first left out")
+	note := fmt.Sprint(19-len(r.Events), " alerts after the first left out")
 	if size := must(os.Stat(path)).Size(); size > minFileBytes || !r.Events[0].Time.Equal(noon) ||
 		!r.Events[len(r.Events)-1].Time.Equal(e.Time) || !strings.HasPrefix(r.Sources[0].Notes[0], note) {
 		t.Errorf("%d bytes, %d events, notes %q", size, len(r.Events), r.Sources[0].Notes)

@@ -120,7 +120,7 @@ func findingsOf(incidents []*incident) []diagnose.Finding {
 	}
 	var findings []diagnose.Finding
 	listed := map[wait]bool{}
-	// Missed and shed runs have the diagnosis of the run in their way, which is listed once.
+	// The run that keeps others from starting is listed once, whether their alarm has its site or none.
 	for _, schedule := range []bool{false, true} {
 		for _, in := range slices.Backward(incidents) {
 			if in.alarm.Type.aboutSchedule() != schedule {
@@ -128,7 +128,8 @@ func findingsOf(incidents []*incident) []diagnose.Finding {
 			}
 			f := in.finding()
 			if w := (wait{f.Verdict, f.Job, f.Site.Func}); !schedule || !listed[w] {
-				listed[w], findings = true, append(findings, f)
+				findings = append(findings, f)
+				listed[w], listed[wait{verdict: f.Verdict, job: f.Job}] = true, true
 			}
 		}
 	}

@@ -209,6 +209,7 @@ func TestIncidentVerdicts(t *testing.T) {
 		"dead scheduler":    {[]Event{dead}, "[stuck 1 unknown send-reminders]"},
 		"resumed":           {[]Event{dead, next(dead, Resumed)}, "[ended 1 unknown send-reminders]"},
 		"starved":           {[]Event{alarm, starved}, "[stuck 1 net-read sync-invoices]"},
+		"shedding":          {[]Event{alarm, {Type: Shedding, Time: noon, Incident: "s", Job: alarm.Job}}, "[stuck 1 net-read sync-invoices]"},
 		"open comes first":  {[]Event{dead, alarm, next(alarm, Ended)}, "[stuck 1 unknown send-reminders ended 1 net-read sync-invoices]"},
 	} {
 		var got []string

@@ -47,7 +47,7 @@ type entry struct {
 }
 
 func (e *entry) add(key string, value slog.Value) {
-	if value.Kind() == slog.KindString && strings.Contains(value.String(), alertMark) {
+	if value.Kind() == slog.KindString && strings.Contains(value.String(), alertMark) && strings.Contains(value.String(), "event") {
 		e.quoted = append(e.quoted, value.String())
 	}
 	if key == "" || len(e.record) == maxRecordKeys {
