@@ -80,7 +80,7 @@ func (s *sighting) addRoot(f *Finding) {
 	}
 	switch {
 	case s.cycle:
-		f.Fix = "take locks in the same order everywhere, and hold none while waiting for a goroutine that needs it"
+		f.Fix = "take locks in the same order everywhere, never take one twice (RLock included), and hold none while waiting for a goroutine that needs it"
 	case s.cause.child && s.phase.honours != Yes:
 		f.Fix = "in " + short(root.site.Func) + ": " + root.phase.fix
 		// A select may have a case for the context, whatever its child does.

@@ -4,7 +4,7 @@ package diagnose
 // common with a waiter. Each class is listed once, and its members by their receivers.
 type holderIndex struct {
 	byFunc, byType, byFile map[string][]placed
-	byReceiver             map[uint64][]*wait
+	byReceiver, byLock     map[uint64][]*wait
 	locks                  map[lockKey]*cause
 	pools                  map[poolKey]*cause
 	users                  map[*rule]*poolUsers
@@ -40,13 +40,13 @@ func (a *analysis) possibleHolders() *holderIndex {
 	}
 	h := &holderIndex{
 		byFunc: map[string][]placed{}, byType: map[string][]placed{}, byFile: map[string][]placed{},
-		byReceiver: map[uint64][]*wait{}, locks: map[lockKey]*cause{}, pools: map[poolKey]*cause{},
+		byLock: map[uint64][]*wait{}, byReceiver: map[uint64][]*wait{}, locks: map[lockKey]*cause{}, pools: map[poolKey]*cause{},
 		users: map[*rule]*poolUsers{},
 	}
 	a.holders = h
 	wanted := map[string]bool{}
 	for _, k := range a.classes {
-		if k.park == onLock && k.inner < len(k.symbols) {
+		if k.park&(onLock|onSend) != 0 && k.inner < len(k.symbols) {
 			wanted[k.symbols[k.inner].receiver()] = true
 		}
 	}
@@ -65,6 +65,11 @@ func (h *holderIndex) add(k *class, wantedTypes map[string]bool) {
 	list := func(index map[string][]placed, key string, at int) {
 		if n := len(index[key]); n < maxCandidates && (n == 0 || index[key][n-1].class != k || at > k.inner && index[key][n-1].at == k.inner) {
 			index[key] = append(index[key], placed{k, at})
+		}
+	}
+	for _, w := range k.members[:min(len(k.members), maxCandidates)] {
+		if address := w.lockAddress(); address != 0 && len(h.byLock[address]) < maxCandidates {
+			h.byLock[address] = append(h.byLock[address], w)
 		}
 	}
 	for at := k.inner; at < len(k.symbols); at++ {

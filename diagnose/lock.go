@@ -42,7 +42,9 @@ type lockSearch struct {
 
 	best               *wait
 	ground, likelihood int
-	tied, divided      bool
+	// rival is a suspect at another site that is as likely as best.
+	rival   *wait
+	divided bool
 }
 
 func (a *analysis) lockHolder(w *wait) *cause {
@@ -74,7 +76,29 @@ func (l *lockSearch) run(h *holderIndex) {
 	}
 	l.among(h.byFunc[taker.name], pastTheLock)
 	l.among(h.byType[taker.receiver()], sameType)
+	if l.best == nil {
+		l.findRecursiveRead(h.byLock[l.address])
+	}
 	l.among(h.byFile[taker.file], sameFile)
+}
+
+// findRecursiveRead recognises a reader that takes its RWMutex again after a writer has queued for
+// it. Then each waits for the other.
+func (l *lockSearch) findRecursiveRead(queue []*wait) {
+	for _, other := range queue {
+		reader := other
+		if l.waiter.readLocks() {
+			reader = l.waiter
+		}
+		if other.readLocks() != l.waiter.readLocks() && reader.reenters() {
+			l.best, l.ground = other, sameType
+			return
+		}
+	}
+}
+
+func (k *class) readLocks() bool {
+	return k.inner > 0 && k.symbols[k.inner-1].name == "sync.(*RWMutex).RLock"
 }
 
 // among weighs a few members of each class, unless a better ground has given a suspect.
@@ -102,9 +126,11 @@ func (l *lockSearch) weigh(s *wait, ground int, inside bool) {
 	switch {
 	case likelihood == 0, likelihood == 1 && ground == sameFile:
 	case likelihood > l.likelihood:
-		l.best, l.ground, l.likelihood, l.tied, l.divided = s, ground, likelihood, false, false
+		l.best, l.ground, l.likelihood, l.rival, l.divided = s, ground, likelihood, nil, false
 	case likelihood == l.likelihood:
-		l.tied = l.tied || s.site != l.best.site
+		if l.rival == nil && s.site != l.best.site {
+			l.rival = s
+		}
 		l.divided = l.divided || s.peer() != l.best.peer()
 	}
 }
@@ -139,14 +165,14 @@ func (l *lockSearch) likelihoodOf(s *wait, inside bool) int {
 func (l *lockSearch) cause() *cause {
 	switch {
 	case l.waiter.reenters() && (l.best == nil || l.ground == sameFile && l.best.park != onLock):
-		return &cause{note: "It may hold the lock itself: a method of the same type is further out on its stack, and a mutex is not reentrant."}
+		return &cause{note: "No other goroutine seems to hold the lock. It may hold the lock itself, in the method of the same type further out on its stack, or some path returned without unlocking it."}
 	case l.best == nil:
 		return &cause{note: "No goroutine seems to hold the lock: some path may have returned without unlocking it."}
-	case l.tied && l.ground < pastTheLock:
-		return &cause{note: "Several goroutines could hold the lock, and a dump does not say which."}
+	case l.rival != nil && l.ground < pastTheLock:
+		return &cause{note: "Several goroutines could hold the lock, such as " + located(l.best.site) + " and " + located(l.rival.site) + "; a dump does not say which."}
 	}
 	c := &cause{wait: l.best, divided: l.divided, note: holderNotes[l.ground]}
-	if l.ground == sameObject && !l.tied {
+	if l.ground == sameObject && l.rival == nil {
 		c.certainty = probable
 	}
 	return c
@@ -163,6 +189,9 @@ func (w *wait) inMethodOf(receiver string, object uint64) bool {
 
 // reenters reports whether the method that waits for the lock was called by another of its type.
 func (w *wait) reenters() bool {
+	if w.inner == len(w.symbols) {
+		return false
+	}
 	taker := w.symbols[w.inner]
 	if taker.receiver() == "" || taker.origin != user {
 		return false

@@ -1,7 +1,5 @@
 package diagnose
 
-import "slices"
-
 // poolHolder finds a goroutine that holds a place in the pool that w waits for.
 func (a *analysis) poolHolder(w *wait) *cause {
 	if w.phase.kind == PoolWait && w.park == onSend {
@@ -44,7 +42,7 @@ func (a *analysis) findPoolHolder(w *wait, pool uint64) *cause {
 	case c.wait != nil:
 		c.certainty, c.note = certainty, "The root is inferred: it is blocked while it uses the pool."
 		if w.phase.kind != PoolWait {
-			c.note = "The root is inferred: it is further on in the same call."
+			c.note = "The root is inferred: it is blocked in related code, and seems to be what this one needs."
 		}
 		c.divided = c.divided || len(holders) > maxPoolHolders
 	case w.phase.kind != PoolWait:
@@ -116,30 +114,35 @@ func (w *wait) receiverOf(receiver string) uint64 {
 	return 0
 }
 
-// furtherOn are the goroutines that got past the call at which w waits, or that its function started.
-func (a *analysis) furtherOn(w *wait) (past []*wait) {
+// furtherOn are the goroutines that got past the call at which w waits, or else its likely workers.
+func (a *analysis) furtherOn(w *wait) []*wait {
 	if w.foreign {
 		return nil
 	}
 	h, site := a.possibleHolders(), w.symbols[w.reach]
-	for _, k := range h.byFunc[site.name] {
-		if k.past(w.class, w.reach) {
-			past = append(past, k.members[:min(len(k.members), maxPoolHolders)]...)
-		}
-	}
+	past := membersOf(h.byFunc[site.name], func(k placed) bool { return k.past(w.class, w.reach) })
 	if len(past) > 0 || w.phase.heldBy != nil {
 		return past
 	}
 	if child := a.blockedChild(w); child.wait != nil && w.phase.kind == PoolWait {
 		return child.all
 	}
-	// A limiter is mostly a field, taken in one method and held through another.
-	for _, k := range h.byFunc[callerOf(w)] {
-		if k.past(w.class, w.reach+1) {
-			past = append(past, k.members[:min(len(k.members), maxPoolHolders)]...)
+	// A limiter is often taken in a function of its own.
+	past = membersOf(h.byFunc[callerOf(w)], func(k placed) bool { return k.past(w.class, w.reach+1) && !k.rule.kind.signalled() })
+	if len(past) > 0 || w.phase.kind != ChanSend {
+		return past
+	}
+	// A queue's workers are mostly methods of the type that fills it.
+	return membersOf(h.byType[site.receiver()], func(k placed) bool { return k.park != onSend && !k.background && k.at > k.reach })
+}
+
+func membersOf(classes []placed, keep func(placed) bool) (members []*wait) {
+	for _, k := range classes {
+		if keep(k) {
+			members = append(members, k.members[:min(len(k.members), maxCandidates)]...)
 		}
 	}
-	return slices.DeleteFunc(past, func(s *wait) bool { return s.phase.kind.signalled() })
+	return members
 }
 
 func callerOf(w *wait) string {

@@ -44,6 +44,16 @@ func TestInferredRoots(t *testing.T) {
 			root: "main.other", evidence: "deadlock: main.site (main.go:1) and main.other",
 		},
 		{
+			name: "a read lock taken twice", stacks: [][]string{
+				{"sync.(*RWMutex).RLock 0x500", "main.(*s).site", "main.(*s).outer"}, {"sync.(*RWMutex).Lock 0x500", "main.(*s).set"}, under(httpRequest, "main.unrelated"),
+			},
+			root: "main.(*s).set", evidence: "deadlock",
+		},
+		{
+			name: "a full queue", stacks: [][]string{{"runtime.chansend1", "main.(*s).site"}, under(socketRead, "main.handle", "main.(*s).work")},
+			root: "main.handle", orInferred: "db:1",
+		},
+		{
 			name: "a closure of the waiter, in a dump with no parents", stacks: [][]string{{"sync.(*WaitGroup).Wait", "main.site"}, under(socketRead, "main.site.func1")},
 			root: "main.site.func1", orInferred: "db:1",
 		},
