@@ -7,7 +7,8 @@ import (
 // A wait is one entry of a dump, with what the other entries say about it.
 type wait struct {
 	*class
-	g *stackdump.Goroutine
+	g     *stackdump.Goroutine
+	marks marks
 	// phase is the class's rule, amended by what its helpers are doing.
 	phase *rule
 	// socket is the connection behind the wait. direct is set if it is this goroutine's own or its
@@ -105,6 +106,9 @@ func (a *analysis) classifyAll() {
 	for i := range a.waits {
 		k, w := a.classes[classOf[i]], &a.waits[i]
 		w.class, w.g, w.phase = k, &a.dump.Goroutines[i], k.rule
+		if labels := w.g.Labels; len(labels) > 0 {
+			w.marks = marks{labels[JobLabel], labels[SlotLabel]}
+		}
 		k.members = append(k.members, w)
 		k.count += w.g.Count
 	}
@@ -127,14 +131,12 @@ func (a *analysis) goroutine(id uint64) *wait {
 // marks are the labels that a run passes on to the goroutines that it starts.
 type marks struct{ job, slot string }
 
-func (w *wait) marks() marks { return marks{w.g.Labels[JobLabel], w.g.Labels[SlotLabel]} }
-
 func (w *wait) job() string {
 	if w.run != nil {
 		return w.run.Job
 	}
-	if job := w.g.Labels[JobLabel]; job != "" || w.startedBy == nil {
-		return job
+	if w.marks.job != "" || w.startedBy == nil {
+		return w.marks.job
 	}
 	return w.startedBy.Job
 }
@@ -150,5 +152,5 @@ func (t *tally) add(w *wait) {
 		t.marked = map[marks]int{}
 	}
 	t.total += w.g.Count
-	t.marked[w.marks()] += w.g.Count
+	t.marked[w.marks] += w.g.Count
 }

@@ -73,8 +73,8 @@ func (b *builder) add(state string, frames ...string) *stackdump.Goroutine {
 	return &b.Goroutines[len(b.Goroutines)-1]
 }
 
-func labels(job, slot string) map[string]string {
-	return map[string]string{diagnose.JobLabel: job, diagnose.SlotLabel: slot}
+func slotLabels(slot string) map[string]string {
+	return map[string]string{diagnose.JobLabel: "job", diagnose.SlotLabel: slot}
 }
 
 // connect adds n outbound connections that last sent and last received so long ago.

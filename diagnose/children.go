@@ -43,12 +43,14 @@ func (a *analysis) relatives() *family {
 		}
 		starter := k.starter()
 		for _, w := range k.members {
-			switch m := w.marks(); {
+			switch m := w.marks; {
 			case w.g.Parent != 0:
 				f.byParent[w.g.Parent] = append(f.byParent[w.g.Parent], w)
-			case !k.background && !k.main:
-				f.byStarter[kin{starter, m}] = append(f.byStarter[kin{starter, m}], w)
-				if m.job != "" && len(k.runs) == 0 {
+			case !k.background && !k.main && len(k.runs) == 0:
+				if starter != "" {
+					f.byStarter[kin{starter, m}] = append(f.byStarter[kin{starter, m}], w)
+				}
+				if m.job != "" {
 					f.byMarks[m] = append(f.byMarks[m], w)
 				}
 			}
@@ -142,7 +144,7 @@ func sameRun(parent, child *wait) bool {
 	if child.predates(parent.run) {
 		return false
 	}
-	p, c := parent.marks(), child.marks()
+	p, c := parent.marks, child.marks
 	return len(child.runs) > 0 || p.job == "" || c.job == "" || p.job == c.job && (p.slot == c.slot || p.slot == "" || c.slot == "")
 }
 
@@ -157,7 +159,7 @@ func countedIn(child *wait, children []*wait) bool {
 // guessChild finds a child in a dump that names no parents.
 func (a *analysis) guessChild(w *wait) *cause {
 	f := a.relatives()
-	key := guess{w.class, w.marks()}
+	key := guess{w.class, w.marks}
 	if w.foreign || w.inLibraryWait() || w.main && w.phase.kind != WaitGroup && key.marks.job == "" {
 		return &noCause
 	}

@@ -1,24 +1,16 @@
+//nolint:errcheck // these calls are made to hang, and fail when the test ends
 package diagnose_test
 
 import (
 	"context"
-	"database/sql"
-	"database/sql/driver"
-	"errors"
-	"io"
 	"log"
 	"net"
-	"net/rpc"
-	"net/smtp"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
-	. "github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/diagnose"
 )
 
 //go:noinline
@@ -87,7 +79,7 @@ func produce(results chan<- int) { results <- 1 }
 
 var goroutineHangs = []hang{
 	{
-		name: "lock behind a read", site: "count", kind: Lock, root: NetRead, rootSite: "readReply", honours: No, evidence: "very object", profileSaysLess: true,
+		name: "lock behind a read", site: "count", kind: diagnose.Lock, root: diagnose.NetRead, rootSite: "readReply", honours: diagnose.No, evidence: "very object", profileSaysLess: true,
 		set: func(s *scene) (call, string) {
 			addr := s.silent()
 			s.refreshing(s.silent())
@@ -96,7 +88,7 @@ var goroutineHangs = []hang{
 		},
 	},
 	{
-		name: "read lock behind a read", site: "lookup", kind: Lock, root: NetRead, rootSite: "readReply",
+		name: "read lock behind a read", site: "lookup", kind: diagnose.Lock, root: diagnose.NetRead, rootSite: "readReply",
 		set: func(s *scene) (call, string) {
 			addr := s.silent()
 			c := s.refreshing(addr)
@@ -104,7 +96,7 @@ var goroutineHangs = []hang{
 		},
 	},
 	{
-		name: "lock taken twice", site: "count", kind: Lock, evidence: "hold the lock itself",
+		name: "lock taken twice", site: "count", kind: diagnose.Lock, evidence: "hold the lock itself",
 		set: func(s *scene) (call, string) {
 			c := &cache{}
 			s.after(c.mu.Unlock)
@@ -112,7 +104,7 @@ var goroutineHangs = []hang{
 		},
 	},
 	{
-		name: "lock never unlocked", site: "count", kind: Lock, evidence: "without unlocking",
+		name: "lock never unlocked", site: "count", kind: diagnose.Lock, evidence: "without unlocking",
 		set: func(s *scene) (call, string) {
 			c := &cache{}
 			c.mu.Lock()
@@ -121,7 +113,7 @@ var goroutineHangs = []hang{
 		},
 	},
 	{
-		name: "lock cycle", site: "transfer", kind: Lock, root: Lock, rootSite: "transfer", evidence: "deadlock", profileSaysLess: true,
+		name: "lock cycle", site: "transfer", kind: diagnose.Lock, root: diagnose.Lock, rootSite: "transfer", evidence: "deadlock", profileSaysLess: true,
 		set: func(s *scene) (call, string) {
 			a, b, both := &account{}, &account{}, &sync.WaitGroup{}
 			both.Add(2)
@@ -131,7 +123,7 @@ var goroutineHangs = []hang{
 		},
 	},
 	{
-		name: "once", kind: Lock, what: "sync.Once", root: NetRead, rootSite: "readReply", likely: true,
+		name: "once", kind: diagnose.Lock, what: "sync.Once", root: diagnose.NetRead, rootSite: "readReply", likely: true,
 		set: func(s *scene) (call, string) {
 			addr, once, began := s.silent(), &sync.Once{}, make(chan struct{})
 			c := s.dial(addr)
@@ -141,7 +133,7 @@ var goroutineHangs = []hang{
 		},
 	},
 	{
-		name: "logger behind a full pipe", kind: Lock, root: FileIO,
+		name: "logger behind a full pipe", kind: diagnose.Lock, root: diagnose.FileIO,
 		set: func(s *scene) (call, string) {
 			r, w, _ := os.Pipe()
 			s.closing(r)
@@ -153,7 +145,7 @@ var goroutineHangs = []hang{
 		},
 	},
 	{
-		name: "wait groups, nested", site: "gather", kind: WaitGroup, protocol: HTTP, root: NetRead, rootSite: "fetch", honours: Yes, proven: true, owned: true,
+		name: "wait groups, nested", site: "gather", kind: diagnose.WaitGroup, protocol: diagnose.HTTP, root: diagnose.NetRead, rootSite: "fetch", honours: diagnose.Yes, proven: true, owned: true,
 		set: func(s *scene) (call, string) {
 			site := s.site(plain)
 			return func(ctx context.Context) {
@@ -164,7 +156,7 @@ var goroutineHangs = []hang{
 		},
 	},
 	{
-		name: "wait group behind a send", site: "gather", kind: WaitGroup, root: ChanSend, rootSite: "produce", honours: No, proven: true,
+		name: "wait group behind a send", site: "gather", kind: diagnose.WaitGroup, root: diagnose.ChanSend, rootSite: "produce", honours: diagnose.No, proven: true,
 		set: func(s *scene) (call, string) {
 			results := make(chan int)
 			s.after(func() { <-results })
@@ -172,7 +164,7 @@ var goroutineHangs = []hang{
 		},
 	},
 	{
-		name: "wait group behind a lock behind a read", site: "gather", kind: WaitGroup, root: NetRead, rootSite: "readReply", honours: No,
+		name: "wait group behind a lock behind a read", site: "gather", kind: diagnose.WaitGroup, root: diagnose.NetRead, rootSite: "readReply", honours: diagnose.No,
 		set: func(s *scene) (call, string) {
 			addr := s.silent()
 			c := s.refreshing(addr)
@@ -180,7 +172,7 @@ var goroutineHangs = []hang{
 		},
 	},
 	{
-		name: "result of a child", kind: Select, root: NetRead, rootSite: "readReply",
+		name: "result of a child", kind: diagnose.Select, root: diagnose.NetRead, rootSite: "readReply",
 		set: func(s *scene) (call, string) {
 			addr := s.silent()
 			c := s.dial(addr)
@@ -195,7 +187,7 @@ var goroutineHangs = []hang{
 		},
 	},
 	{
-		name: "channel as a semaphore", site: "limited", kind: ChanSend, root: NetRead, rootSite: "readReply", likely: true,
+		name: "channel as a semaphore", site: "limited", kind: diagnose.ChanSend, root: diagnose.NetRead, rootSite: "readReply", likely: true,
 		set: func(s *scene) (call, string) {
 			addr, places, in := s.silent(), make(chan int, 1), make(chan struct{})
 			c := s.dial(addr)
@@ -205,7 +197,7 @@ var goroutineHangs = []hang{
 		},
 	},
 	{
-		name: "cond", kind: Cond,
+		name: "cond", kind: diagnose.Cond,
 		set: func(s *scene) (call, string) {
 			c := sync.NewCond(&sync.Mutex{})
 			s.after(c.Broadcast)
@@ -213,11 +205,11 @@ var goroutineHangs = []hang{
 		},
 	},
 	{
-		name: "context", kind: ChanReceive, honours: NotKnown,
+		name: "context", kind: diagnose.ChanReceive, honours: diagnose.NotKnown,
 		set: func(*scene) (call, string) { return func(ctx context.Context) { <-ctx.Done() }, "" },
 	},
 	{
-		name: "sleep", kind: Sleep,
+		name: "sleep", kind: diagnose.Sleep,
 		set: func(*scene) (call, string) {
 			return func(ctx context.Context) {
 				for ctx.Err() == nil {
@@ -227,18 +219,19 @@ var goroutineHangs = []hang{
 		},
 	},
 	{
-		name: "spin", kind: Busy,
+		name: "spin", kind: diagnose.Busy,
 		set: func(s *scene) (call, string) {
 			var stop atomic.Bool
 			s.after(func() { stop.Store(true) })
 			return func(context.Context) {
-				for !stop.Load() {
+				for spins := 0; !stop.Load(); {
+					spins++
 				}
 			}, ""
 		},
 	},
 	{
-		name: "deep stack", site: "descend", kind: ChanReceive,
+		name: "deep stack", site: "descend", kind: diagnose.ChanReceive,
 		set: func(*scene) (call, string) { return func(ctx context.Context) { descend(ctx, 300) }, "" },
 	},
 }
@@ -256,155 +249,4 @@ func descend(ctx context.Context, depth int) {
 		return
 	}
 	descend(ctx, depth-1)
-}
-
-// A lineDriver is a database/sql driver whose statements wait for a byte from the server.
-type lineDriver struct {
-	driver.Conn
-	dial func() net.Conn
-	conn net.Conn
-}
-
-func (d *lineDriver) Connect(context.Context) (driver.Conn, error) {
-	return &lineDriver{conn: d.dial()}, nil
-}
-func (d *lineDriver) Driver() driver.Driver     { return nil }
-func (d *lineDriver) Close() error              { return nil }
-func (d *lineDriver) Begin() (driver.Tx, error) { return d, nil }
-func (d *lineDriver) Commit() error             { return nil }
-func (d *lineDriver) Rollback() error           { return nil }
-
-func (d *lineDriver) ExecContext(context.Context, string, []driver.NamedValue) (driver.Result, error) {
-	d.conn.Read(make([]byte, 1))
-	return nil, errors.New("no answer")
-}
-
-func (s *scene) database(addr string) *sql.DB {
-	db := sql.OpenDB(&lineDriver{dial: func() net.Conn { return s.dial(addr) }})
-	db.SetMaxOpenConns(1)
-	s.Cleanup(func() { go db.Close() })
-	return db
-}
-
-func (s *scene) busyDatabase(addr string) *sql.DB {
-	db := s.database(addr)
-	db.Ping()
-	s.runs.Go(func() { update(context.Background(), db) })
-	for db.Stats().InUse == 0 {
-		time.Sleep(time.Millisecond)
-	}
-	return db
-}
-
-func update(ctx context.Context, db *sql.DB) { db.ExecContext(ctx, "update") }
-
-func inTransaction(db *sql.DB, work func()) {
-	tx := must(db.Begin())
-	defer tx.Rollback()
-	work()
-}
-
-// command runs a shell script that can wait for the end of the scene by reading its input.
-func (s *scene) command(ctx context.Context, script string) *exec.Cmd {
-	r, w, _ := os.Pipe()
-	s.closing(w)
-	s.Cleanup(func() { r.Close() })
-	cmd := exec.CommandContext(ctx, "sh", "-c", script)
-	cmd.Stdin = r
-	return cmd
-}
-
-const orphanKeepsOutput = "exec 3<&0; cat <&3 &"
-
-var libraryHangs = []hang{
-	{
-		name: "sql, unknown driver", site: "update", kind: NetRead, what: "database", owned: true,
-		set: func(s *scene) (call, string) {
-			addr := s.silent()
-			s.busyDatabase(s.silent())
-			db := s.database(addr)
-			return func(ctx context.Context) { update(ctx, db) }, addr
-		},
-	},
-	{
-		name: "sql pool behind a query", site: "update", kind: PoolWait, root: NetRead, rootSite: "update", honours: Yes,
-		set: func(s *scene) (call, string) {
-			addr := s.silent()
-			s.busyDatabase(s.silent())
-			db := s.busyDatabase(addr)
-			return func(ctx context.Context) { update(ctx, db) }, addr
-		},
-	},
-	{
-		name: "sql pool behind a transaction", site: "update", kind: PoolWait, root: NetRead, rootSite: "readReply", likely: true, profileSaysLess: true,
-		set: func(s *scene) (call, string) {
-			addr, db, began := s.silent(), s.database(s.silent()), make(chan struct{})
-			c := s.dial(addr)
-			s.runs.Go(func() { inTransaction(db, func() { close(began); readReply(c) }) })
-			<-began
-			return func(ctx context.Context) { update(ctx, db) }, addr
-		},
-	},
-	{
-		name: "sql pool, inside its own transaction", site: "update", kind: PoolWait, evidence: "waiting for it again",
-		set: func(s *scene) (call, string) {
-			db := s.database(s.silent())
-			return func(ctx context.Context) { inTransaction(db, func() { update(ctx, db) }) }, ""
-		},
-	},
-	{
-		name: "rpc", kind: NetRead, protocol: RPC, honours: No,
-		set: func(s *scene) (call, string) {
-			s.dial(s.silent())
-			addr := s.silent()
-			client := rpc.NewClient(s.dial(addr))
-			return func(context.Context) { client.Call("A.B", 1, new(int)) }, addr
-		},
-	},
-	{
-		name: "smtp", kind: NetRead, protocol: SMTP, honours: No, owned: true,
-		set: func(s *scene) (call, string) {
-			addr := s.serve(func(c net.Conn) { io.WriteString(c, "220 ready\r\n") })
-			return func(context.Context) { smtp.SendMail(addr, nil, "a@a.test", []string{"b@a.test"}, nil) }, addr
-		},
-	},
-	{
-		name: "child process", kind: Subprocess, honours: Yes,
-		set: func(s *scene) (call, string) {
-			return func(ctx context.Context) { s.command(ctx, "read x").Output() }, ""
-		},
-	},
-	{
-		name: "orphan that keeps the output open", kind: Subprocess, what: "still holds its output", honours: No,
-		set: func(s *scene) (call, string) {
-			return func(ctx context.Context) { s.command(ctx, orphanKeepsOutput).Output() }, ""
-		},
-	},
-	{
-		name: "full pipe", kind: FileIO, what: "full pipe", honours: No,
-		set: func(s *scene) (call, string) {
-			r, w, _ := os.Pipe()
-			s.closing(r)
-			s.closing(w)
-			return func(context.Context) { w.Write(make([]byte, 1<<20)) }, ""
-		},
-	},
-	{
-		name: "file lock", kind: FileIO, what: "file lock", honours: No,
-		set: func(s *scene) (call, string) {
-			path := filepath.Join(s.TempDir(), "lock")
-			held, wanted := must(os.Create(path)), must(os.Open(path))
-			syscall.Flock(int(held.Fd()), syscall.LOCK_EX)
-			s.closing(held)
-			return func(context.Context) { syscall.Flock(int(wanted.Fd()), syscall.LOCK_EX); wanted.Close() }, ""
-		},
-	},
-	{
-		name: "io.Pipe", kind: ChanReceive, what: "io.Pipe", honours: No,
-		set: func(s *scene) (call, string) {
-			r, w := io.Pipe()
-			s.closing(w)
-			return func(context.Context) { io.ReadAll(r) }, ""
-		},
-	},
 }

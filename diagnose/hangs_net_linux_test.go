@@ -1,3 +1,4 @@
+//nolint:errcheck,bodyclose // these calls are made to hang, and what they hold is closed when the test ends
 package diagnose_test
 
 import (
@@ -14,7 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	. "github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/diagnose"
 )
 
 type call = func(context.Context)
@@ -41,7 +42,7 @@ func decodeReply(r io.Reader) { json.NewDecoder(r).Decode(new(int)) }
 
 var socketHangs = []hang{
 	{
-		name: "read", kind: NetRead, honours: No, owned: true, peerState: "alive and slow",
+		name: "read", kind: diagnose.NetRead, honours: diagnose.No, owned: true, peerState: "alive and slow",
 		set: func(s *scene) (call, string) {
 			addr := s.silent()
 			s.dial(s.silent())
@@ -50,7 +51,7 @@ var socketHangs = []hang{
 		},
 	},
 	{
-		name: "read through a wrapper", kind: NetRead, site: "decodeReply", owned: true,
+		name: "read through a wrapper", kind: diagnose.NetRead, site: "decodeReply", owned: true,
 		set: func(s *scene) (call, string) {
 			addr := s.silent()
 			c := &countingConn{s.dial(addr)}
@@ -58,7 +59,7 @@ var socketHangs = []hang{
 		},
 	},
 	{
-		name: "read in a method that another goroutine is in too", site: "await", kind: NetRead, owned: true,
+		name: "read in a method that another goroutine is in too", site: "await", kind: diagnose.NetRead, owned: true,
 		set: func(s *scene) (call, string) {
 			addr, feed := s.silent(), &feed{}
 			c, other := s.dial(addr), s.dial(s.silent())
@@ -67,7 +68,7 @@ var socketHangs = []hang{
 		},
 	},
 	{
-		name: "write", kind: NetWrite, honours: No, owned: true, peerState: "not reading",
+		name: "write", kind: diagnose.NetWrite, honours: diagnose.No, owned: true, peerState: "not reading",
 		set: func(s *scene) (call, string) {
 			addr := s.silent()
 			c := s.dial(addr)
@@ -75,7 +76,7 @@ var socketHangs = []hang{
 		},
 	},
 	{
-		name: "write beside another goroutine's read", kind: NetWrite,
+		name: "write beside another goroutine's read", kind: diagnose.NetWrite,
 		set: func(s *scene) (call, string) {
 			addr := s.silent()
 			c := s.dial(addr)
@@ -84,7 +85,7 @@ var socketHangs = []hang{
 		},
 	},
 	{
-		name: "splice", kind: NetRead, owned: true,
+		name: "splice", kind: diagnose.NetRead, owned: true,
 		set: func(s *scene) (call, string) {
 			addr := s.silent()
 			from, to := s.dial(addr), s.dial(s.silent())
@@ -92,7 +93,7 @@ var socketHangs = []hang{
 		},
 	},
 	{
-		name: "unix socket", kind: NetRead,
+		name: "unix socket", kind: diagnose.NetRead,
 		set: func(s *scene) (call, string) {
 			path := filepath.Join(s.TempDir(), "s")
 			s.closing(must(net.Listen("unix", path)))
@@ -102,7 +103,7 @@ var socketHangs = []hang{
 		},
 	},
 	{
-		name: "accept", kind: NetRead, what: "accept", honours: No,
+		name: "accept", kind: diagnose.NetRead, what: "accept", honours: diagnose.No,
 		set: func(s *scene) (call, string) {
 			l := must(net.Listen("tcp", "127.0.0.1:0"))
 			s.closing(l)
@@ -110,28 +111,28 @@ var socketHangs = []hang{
 		},
 	},
 	{
-		name: "dial", kind: NetDial, honours: Yes, peerState: "has not answered the connect",
+		name: "dial", kind: diagnose.NetDial, honours: diagnose.Yes, peerState: "has not answered the connect",
 		set: func(s *scene) (call, string) {
 			addr := s.unanswering()
 			return func(ctx context.Context) { new(net.Dialer).DialContext(ctx, "tcp", addr) }, addr
 		},
 	},
 	{
-		name: "lookup", kind: DNS, honours: Yes,
+		name: "lookup", kind: diagnose.DNS, honours: diagnose.Yes,
 		set: func(s *scene) (call, string) {
 			r := s.silentResolver()
 			return func(ctx context.Context) { r.LookupIPAddr(ctx, "a.test.") }, ""
 		},
 	},
 	{
-		name: "tls dial", kind: NetRead, protocol: TLS, honours: Yes, owned: true,
+		name: "tls dial", kind: diagnose.NetRead, protocol: diagnose.TLS, honours: diagnose.Yes, owned: true,
 		set: func(s *scene) (call, string) {
 			addr := s.silent()
 			return func(ctx context.Context) { (&tls.Dialer{Config: anyCertificate}).DialContext(ctx, "tcp", addr) }, addr
 		},
 	},
 	{
-		name: "tls write that reads a handshake", kind: NetRead, protocol: TLS, honours: No, owned: true,
+		name: "tls write that reads a handshake", kind: diagnose.NetRead, protocol: diagnose.TLS, honours: diagnose.No, owned: true,
 		set: func(s *scene) (call, string) {
 			addr := s.silent()
 			c := tls.Client(s.dial(addr), anyCertificate)
@@ -139,7 +140,7 @@ var socketHangs = []hang{
 		},
 	},
 	{
-		name: "tls read", kind: NetRead, honours: No, owned: true,
+		name: "tls read", kind: diagnose.NetRead, honours: diagnose.No, owned: true,
 		set: func(s *scene) (call, string) {
 			site := s.site(overTLS)
 			c := must(tls.Dial("tcp", site.addr, anyCertificate))
@@ -165,6 +166,7 @@ func followStream(ctx context.Context, site *site) {
 	resp := must(site.client.Do(must(http.NewRequestWithContext(ctx, http.MethodGet, site.url+"/stream", nil))))
 	defer resp.Body.Close()
 	for lines := bufio.NewScanner(resp.Body); lines.Scan(); {
+		io.Discard.Write(lines.Bytes())
 	}
 }
 
@@ -184,18 +186,18 @@ func drain(resp *http.Response) {
 }
 
 var httpHangs = []hang{
-	{name: "http headers", set: fetching(plain, "/", nil, false), site: "fetch", kind: NetRead, protocol: HTTP, what: "headers", honours: Yes, owned: true, peerState: "acknowledged all we sent"},
-	{name: "http headers, reused", set: fetching(plain, "/", nil, true), site: "fetch", kind: NetRead, protocol: HTTP, owned: true},
-	{name: "https headers, reused", set: fetching(overTLS, "/", nil, true), site: "fetch", kind: NetRead, protocol: HTTP, owned: true},
-	{name: "http body", set: fetching(plain, "/short", nil, false), site: "fetch", kind: NetRead, protocol: HTTP, what: "rest of", honours: Yes, owned: true},
-	{name: "https chunked body", set: fetching(overTLS, "/stream", nil, true), site: "fetch", kind: NetRead, protocol: HTTP, what: "rest of", owned: true},
-	{name: "http upload", set: fetching(plain, "/", endless{}, false), site: "fetch", kind: NetWrite, protocol: HTTP, honours: Yes, owned: true, peerState: "not reading"},
-	{name: "https upload, reused", set: fetching(overTLS, "/", endless{}, true), site: "fetch", kind: NetWrite, protocol: HTTP, owned: true},
-	{name: "http2 headers", set: fetching(overHTTP2, "/", nil, true), site: "fetch", kind: NetRead, protocol: HTTP2, what: "headers", honours: Yes},
-	{name: "http2 body", set: fetching(overHTTP2, "/short", nil, false), site: "fetch", kind: NetRead, protocol: HTTP2, what: "rest of", honours: Yes},
-	{name: "http2 upload", set: fetching(overHTTP2, "/", bytes.NewReader(make([]byte, 8<<20)), false), site: "fetch", kind: NetWrite, protocol: HTTP2, honours: Yes},
+	{name: "http headers", set: fetching(plain, "/", nil, false), site: "fetch", kind: diagnose.NetRead, protocol: diagnose.HTTP, what: "headers", honours: diagnose.Yes, owned: true, peerState: "acknowledged all we sent"},
+	{name: "http headers, reused", set: fetching(plain, "/", nil, true), site: "fetch", kind: diagnose.NetRead, protocol: diagnose.HTTP, owned: true},
+	{name: "https headers, reused", set: fetching(overTLS, "/", nil, true), site: "fetch", kind: diagnose.NetRead, protocol: diagnose.HTTP, owned: true},
+	{name: "http body", set: fetching(plain, "/short", nil, false), site: "fetch", kind: diagnose.NetRead, protocol: diagnose.HTTP, what: "rest of", honours: diagnose.Yes, owned: true},
+	{name: "https chunked body", set: fetching(overTLS, "/stream", nil, true), site: "fetch", kind: diagnose.NetRead, protocol: diagnose.HTTP, what: "rest of", owned: true},
+	{name: "http upload", set: fetching(plain, "/", endless{}, false), site: "fetch", kind: diagnose.NetWrite, protocol: diagnose.HTTP, honours: diagnose.Yes, owned: true, peerState: "not reading"},
+	{name: "https upload, reused", set: fetching(overTLS, "/", endless{}, true), site: "fetch", kind: diagnose.NetWrite, protocol: diagnose.HTTP, owned: true},
+	{name: "http2 headers", set: fetching(overHTTP2, "/", nil, true), site: "fetch", kind: diagnose.NetRead, protocol: diagnose.HTTP2, what: "headers", honours: diagnose.Yes},
+	{name: "http2 body", set: fetching(overHTTP2, "/short", nil, false), site: "fetch", kind: diagnose.NetRead, protocol: diagnose.HTTP2, what: "rest of", honours: diagnose.Yes},
+	{name: "http2 upload", set: fetching(overHTTP2, "/", bytes.NewReader(make([]byte, 8<<20)), false), site: "fetch", kind: diagnose.NetWrite, protocol: diagnose.HTTP2, honours: diagnose.Yes},
 	{
-		name: "http2 headers among two servers", site: "fetch", kind: NetRead, protocol: HTTP2,
+		name: "http2 headers among two servers", site: "fetch", kind: diagnose.NetRead, protocol: diagnose.HTTP2,
 		set: func(s *scene) (call, string) {
 			other := s.site(overHTTP2)
 			fetch(context.Background(), other.client, other.url+"/ok", nil)
@@ -203,7 +205,7 @@ var httpHangs = []hang{
 		},
 	},
 	{
-		name: "http2 stream among two servers", site: "followStream", kind: NetRead, protocol: HTTP2, what: "more of", likely: true,
+		name: "http2 stream among two servers", site: "followStream", kind: diagnose.NetRead, protocol: diagnose.HTTP2, what: "more of", likely: true,
 		set: func(s *scene) (call, string) {
 			other, site := s.site(overHTTP2), s.site(overHTTP2)
 			fetch(context.Background(), other.client, other.url+"/ok", nil)
@@ -212,14 +214,14 @@ var httpHangs = []hang{
 		},
 	},
 	{
-		name: "http stream", site: "followStream", kind: NetRead, protocol: HTTP, what: "streamed", honours: Yes, owned: true,
+		name: "http stream", site: "followStream", kind: diagnose.NetRead, protocol: diagnose.HTTP, what: "streamed", honours: diagnose.Yes, owned: true,
 		set: func(s *scene) (call, string) {
 			site := s.site(plain)
 			return func(ctx context.Context) { followStream(ctx, site) }, site.addr
 		},
 	},
 	{
-		name: "http through wrappers", site: "fetch", kind: NetRead, protocol: HTTP, owned: true,
+		name: "http through wrappers", site: "fetch", kind: diagnose.NetRead, protocol: diagnose.HTTP, owned: true,
 		set: func(s *scene) (call, string) {
 			addr := s.silent()
 			client := s.client(&http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
@@ -230,7 +232,7 @@ var httpHangs = []hang{
 		},
 	},
 	{
-		name: "http request body that yields nothing", site: "fetch", kind: ChanReceive, protocol: HTTP, what: "own Body",
+		name: "http request body that yields nothing", site: "fetch", kind: diagnose.ChanReceive, protocol: diagnose.HTTP, what: "own Body",
 		set: func(s *scene) (call, string) {
 			site := s.site(plain)
 			r, w := io.Pipe()
@@ -239,28 +241,28 @@ var httpHangs = []hang{
 		},
 	},
 	{
-		name: "http dial", site: "fetch", kind: NetDial, protocol: HTTP, honours: Yes,
+		name: "http dial", site: "fetch", kind: diagnose.NetDial, protocol: diagnose.HTTP, honours: diagnose.Yes,
 		set: func(s *scene) (call, string) {
 			addr, client := s.unanswering(), s.client(&http.Transport{})
 			return func(ctx context.Context) { fetch(ctx, client, "http://"+addr, nil) }, addr
 		},
 	},
 	{
-		name: "http lookup", site: "fetch", kind: DNS, protocol: HTTP, honours: Yes,
+		name: "http lookup", site: "fetch", kind: diagnose.DNS, protocol: diagnose.HTTP, honours: diagnose.Yes,
 		set: func(s *scene) (call, string) {
 			client := s.client(&http.Transport{DialContext: s.dialer(&net.Dialer{Resolver: s.silentResolver()})})
 			return func(ctx context.Context) { fetch(ctx, client, "http://b.test.", nil) }, ""
 		},
 	},
 	{
-		name: "https handshake", site: "fetch", kind: NetRead, protocol: TLS, honours: Yes, owned: true,
+		name: "https handshake", site: "fetch", kind: diagnose.NetRead, protocol: diagnose.TLS, honours: diagnose.Yes, owned: true,
 		set: func(s *scene) (call, string) {
 			addr, client := s.silent(), s.client(&http.Transport{})
 			return func(ctx context.Context) { fetch(ctx, client, "https://"+addr, nil) }, addr
 		},
 	},
 	{
-		name: "https handshake after an abandoned dial to another server", site: "fetch", kind: NetRead, protocol: TLS, profileSaysLess: true,
+		name: "https handshake after an abandoned dial to another server", site: "fetch", kind: diagnose.NetRead, protocol: diagnose.TLS, profileSaysLess: true,
 		set: func(s *scene) (call, string) {
 			first, second, client := s.unanswering(), s.silent(), s.client(&http.Transport{})
 			return func(ctx context.Context) {
@@ -272,7 +274,7 @@ var httpHangs = []hang{
 		},
 	},
 	{
-		name: "proxy", site: "fetch", kind: NetRead, protocol: HTTP, what: "proxy", honours: Yes, owned: true,
+		name: "proxy", site: "fetch", kind: diagnose.NetRead, protocol: diagnose.HTTP, what: "proxy", honours: diagnose.Yes, owned: true,
 		set: func(s *scene) (call, string) {
 			addr := s.silent()
 			client := s.client(&http.Transport{Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: addr})})
@@ -280,7 +282,7 @@ var httpHangs = []hang{
 		},
 	},
 	{
-		name: "http limit, leaked", site: "fetch", kind: PoolWait, protocol: HTTP, honours: Yes, evidence: "looks like a leak",
+		name: "http limit, leaked", site: "fetch", kind: diagnose.PoolWait, protocol: diagnose.HTTP, honours: diagnose.Yes, evidence: "looks like a leak",
 		set: func(s *scene) (call, string) {
 			site := s.site(plain)
 			site.transport.MaxConnsPerHost = 1
@@ -289,7 +291,7 @@ var httpHangs = []hang{
 		},
 	},
 	{
-		name: "http limit behind a dial", site: "fetch", kind: PoolWait, protocol: HTTP, root: NetDial, rootSite: "fetch",
+		name: "http limit behind a dial", site: "fetch", kind: diagnose.PoolWait, protocol: diagnose.HTTP, root: diagnose.NetDial, rootSite: "fetch",
 		set: func(s *scene) (call, string) {
 			addr, dial, dialling := s.unanswering(), s.dialer(&net.Dialer{}), make(chan struct{}, 2)
 			client := s.client(&http.Transport{MaxConnsPerHost: 1, DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
@@ -302,7 +304,7 @@ var httpHangs = []hang{
 		},
 	},
 	{
-		name: "http2 stream limit", site: "fetch", kind: PoolWait, protocol: HTTP2, root: NetRead, rootSite: "drain", honours: Yes, likely: true,
+		name: "http2 stream limit", site: "fetch", kind: diagnose.PoolWait, protocol: diagnose.HTTP2, root: diagnose.NetRead, rootSite: "drain", honours: diagnose.Yes, likely: true,
 		set: func(s *scene) (call, string) {
 			site := s.site(overHTTP2, func(server *http.Server) { server.HTTP2 = &http.HTTP2Config{MaxConcurrentStreams: 1} })
 			site.transport.HTTP2 = &http.HTTP2Config{StrictMaxConcurrentRequests: true}
@@ -311,7 +313,7 @@ var httpHangs = []hang{
 		},
 	},
 	{
-		name: "http limit, held", site: "fetch", kind: PoolWait, protocol: HTTP, root: NetRead, rootSite: "drain", likely: true,
+		name: "http limit, held", site: "fetch", kind: diagnose.PoolWait, protocol: diagnose.HTTP, root: diagnose.NetRead, rootSite: "drain", likely: true,
 		set: func(s *scene) (call, string) {
 			site := s.site(plain)
 			site.transport.MaxConnsPerHost = 1

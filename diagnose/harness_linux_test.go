@@ -1,3 +1,4 @@
+//nolint:errcheck // these calls are made to hang, and fail when the test ends
 package diagnose_test
 
 import (

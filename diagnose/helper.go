@@ -179,7 +179,7 @@ func (a *analysis) guessHelper(w *wait, h *helper, index *helperIndex) bool {
 			index.counts.add(worker)
 		}
 	}
-	callers, own := a.callersOf(w.row), w.marks()
+	callers, own := a.callersOf(w.row), w.marks
 	// A started helper inherits its caller's labels. A connection keeps those of whoever dialled it.
 	reused := h.link == sameReceiver
 	if index.counts.marked[own] >= callers.marked[own] || reused && index.counts.total >= callers.total {

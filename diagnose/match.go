@@ -37,7 +37,7 @@ func newMatcher(a *analysis) *matcher {
 					m.byRunID[id], identified = w, true
 				}
 			}
-			if labels := w.marks(); !identified && labels.slot != "" {
+			if labels := w.marks; !identified && labels.slot != "" {
 				m.nominate(labels, nominee{w, len(k.runs) > 0})
 			}
 		}
@@ -128,7 +128,7 @@ func (a *analysis) adopt() {
 	}
 	for i := range a.waits {
 		if w := &a.waits[i]; w.startedBy == nil && !w.background && len(w.runs) == 0 {
-			if labels := w.marks(); labels.slot != "" && byMarks[labels] != nil && !w.predates(byMarks[labels]) {
+			if labels := w.marks; labels.slot != "" && byMarks[labels] != nil && !w.predates(byMarks[labels]) {
 				w.startedBy = byMarks[labels]
 			}
 		}

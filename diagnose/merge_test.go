@@ -10,12 +10,12 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
 // randomResult diagnoses a small random process.
-func randomResult(r *rand.Rand) Result {
+func randomResult(r *rand.Rand) diagnose.Result {
 	d := newDump(stackdump.Traceback)
 	for i := range r.IntN(8) {
 		inner := [][]string{socketRead, httpRequest, receive}[r.IntN(3)]
@@ -27,7 +27,7 @@ func randomResult(r *rand.Rand) Result {
 	return process(d.Dump)
 }
 
-func goroutinesIn(results ...Result) (n int) {
+func goroutinesIn(results ...diagnose.Result) (n int) {
 	for _, result := range results {
 		n += result.Plumbing
 		for _, f := range result.Findings {
@@ -41,12 +41,12 @@ func TestMergeProperties(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for range 300 {
 		var names []string
-		var results []Result
+		var results []diagnose.Result
 		for i := range 2 + r.IntN(5) {
 			names, results = append(names, fmt.Sprint("pod-", i)), append(results, randomResult(r))
 		}
 		before := fmt.Sprint(results)
-		merged := Merge(names, results)
+		merged := diagnose.Merge(names, results)
 		if fmt.Sprint(results) != before {
 			t.Fatal("Merge changed its input")
 		}
@@ -69,18 +69,18 @@ func TestMergeProperties(t *testing.T) {
 				t.Fatalf("sources are %v, want %v", f.Sources, want)
 			}
 		}
-		if !slices.IsSortedFunc(merged.Findings, func(a, b Finding) int { return cmp.Compare(a.Verdict, b.Verdict) }) {
+		if !slices.IsSortedFunc(merged.Findings, func(a, b diagnose.Finding) int { return cmp.Compare(a.Verdict, b.Verdict) }) {
 			t.Fatalf("stuck is not first: %s", list(merged.Findings))
 		}
 
 		split := 1 + r.IntN(len(names)-1)
-		inSteps := Merge([]string{"", ""}, []Result{Merge(names[:split], results[:split]), Merge(names[split:], results[split:])})
+		inSteps := diagnose.Merge([]string{"", ""}, []diagnose.Result{diagnose.Merge(names[:split], results[:split]), diagnose.Merge(names[split:], results[split:])})
 		if !reflect.DeepEqual(inSteps, merged) {
 			t.Fatalf("merged in steps:%s\nat once:%s", list(inSteps.Findings), list(merged.Findings))
 		}
 		slices.Reverse(names)
 		slices.Reverse(results)
-		if reversed := Merge(names, results); list(reversed.Findings) != list(merged.Findings) {
+		if reversed := diagnose.Merge(names, results); list(reversed.Findings) != list(merged.Findings) {
 			t.Fatalf("reversed:%s\nin order:%s", list(reversed.Findings), list(merged.Findings))
 		}
 	}
@@ -89,10 +89,10 @@ func TestMergeProperties(t *testing.T) {
 func TestFoldProperties(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
 	for range 1000 {
-		var findings []*Finding
+		var findings []*diagnose.Finding
 		count, peers, likely := 0, map[string]bool{}, false
 		for i := range 1 + r.IntN(15) {
-			f := &Finding{Verdict: Stuck, Count: 1 + r.IntN(3), What: "read", WaitSeconds: float64(r.IntN(3)), Goroutines: []uint64{uint64(i + 1)}}
+			f := &diagnose.Finding{Verdict: diagnose.Stuck, Count: 1 + r.IntN(3), What: "read", WaitSeconds: float64(r.IntN(3)), Goroutines: []uint64{uint64(i + 1)}}
 			switch r.IntN(20) {
 			case 0:
 			case 1:
@@ -105,7 +105,7 @@ func TestFoldProperties(t *testing.T) {
 			f.Summary = "read " + f.Peer + f.LikelyPeer
 			findings, count, peers[f.Peer+f.LikelyPeer] = append(findings, f), count+f.Count, true
 		}
-		got, want := Fold(findings), ""
+		got, want := diagnose.Fold(findings), ""
 		if len(peers) == 1 {
 			want = findings[0].Peer + findings[0].LikelyPeer
 		}

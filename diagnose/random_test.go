@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -24,10 +24,10 @@ func randomDump(r *rand.Rand, pool []*stackdump.Stack) *stackdump.Dump {
 			stack.Frames = append(stack.Frames[:r.IntN(len(from.Frames)+1)], outer[r.IntN(len(outer)+1):]...)
 		}
 		if r.IntN(3) == 0 {
-			stack.Frames = append(stack.Frames, stackdump.NewFrame(RunFunc, "", 0))
+			stack.Frames = append(stack.Frames, stackdump.NewFrame(diagnose.RunFunc, "", 0))
 		}
 		for range 1 + r.IntN(2) {
-			g := stackdump.Goroutine{Count: 1 + r.IntN(2), Stack: stack, Labels: labels("job", strconv.Itoa(r.IntN(4)))}
+			g := stackdump.Goroutine{Count: 1 + r.IntN(2), Stack: stack, Labels: slotLabels(strconv.Itoa(r.IntN(4)))}
 			if d.Format == stackdump.Traceback {
 				g.ID, g.Parent, g.Wait = r.Uint64N(8), r.Uint64N(8), time.Duration(r.IntN(4))*time.Minute
 				g.State = states[r.IntN(len(states))*r.IntN(2)]
@@ -60,16 +60,16 @@ func TestAnyDumpIsAccountedFor(t *testing.T) {
 	r := rand.New(rand.NewPCG(5, 6))
 	for range 1500 {
 		dump := randomDump(r, pool)
-		runs := []Run{{ID: 1, Job: "job", Slot: "1", Overdue: true, Nested: []Run{{ID: 2, Job: "job", Slot: "2"}}}, {ID: 3, Job: "job", Slot: "3", Elapsed: time.Second}, {Goroutine: 4}}
-		in := Input{Samples: []*stackdump.Dump{randomDump(r, pool), dump}[r.IntN(2):], Runs: runs[:r.IntN(4)]}
-		result := Process(in)
+		runs := []diagnose.Run{{ID: 1, Job: "job", Slot: "1", Overdue: true, Nested: []diagnose.Run{{ID: 2, Job: "job", Slot: "2"}}}, {ID: 3, Job: "job", Slot: "3", Elapsed: time.Second}, {Goroutine: 4}}
+		in := diagnose.Input{Samples: []*stackdump.Dump{randomDump(r, pool), dump}[r.IntN(2):], Runs: runs[:r.IntN(4)]}
+		result := diagnose.Process(in)
 		if goroutinesIn(result) != dump.Len() {
 			t.Fatalf("%d goroutines, but %d of plumbing and%s", dump.Len(), result.Plumbing, list(result.Findings))
 		}
-		if !reflect.DeepEqual(result, Process(in)) {
+		if !reflect.DeepEqual(result, diagnose.Process(in)) {
 			t.Fatalf("a second diagnosis differs from%s", list(result.Findings))
 		}
-		for _, run := range Runs(dump, runs) {
+		for _, run := range diagnose.Runs(dump, runs) {
 			if owns := len(run.Owned) > 0; owns == (run.NotOwned != "") || owns && (dump.Format != stackdump.Traceback || run.Finding.Root != nil && run.Finding.Root.Inferred) {
 				t.Fatalf("owned without proof, or not without a reason: %+v", run)
 			}

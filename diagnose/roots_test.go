@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -67,15 +67,15 @@ func TestInferredRoots(t *testing.T) {
 		}
 		d.connect(1, "db:1", 0, 0).Poll = 0x1000
 		findings := process(d.Dump).Findings
-		f := findings[slices.IndexFunc(findings, func(f Finding) bool { return strings.HasSuffix(f.Site.Func, ".site") })]
-		root := Root{Inferred: true}
+		f := findings[slices.IndexFunc(findings, func(f diagnose.Finding) bool { return strings.HasSuffix(f.Site.Func, ".site") })]
+		root := diagnose.Root{Inferred: true}
 		if f.Root != nil {
 			root = *f.Root
 		}
 		if root.Site.Func != c.root || !root.Inferred || f.Peer != c.peer || f.LikelyPeer != c.orInferred || !strings.Contains(strings.Join(f.Evidence, " "), c.evidence) {
-			t.Errorf("%s: %s", c.name, list([]Finding{f}))
+			t.Errorf("%s: %s", c.name, list([]diagnose.Finding{f}))
 		}
-		if got := Runs(d.Dump, []Run{{Goroutine: 1}})[0]; len(got.Owned) > 0 {
+		if got := diagnose.Runs(d.Dump, []diagnose.Run{{Goroutine: 1}})[0]; len(got.Owned) > 0 {
 			t.Errorf("%s: an inferred root's connection may be reset", c.name)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -16,11 +16,11 @@ func TestRunsInAProfile(t *testing.T) {
 		depth      int // of runs
 		cut        bool
 	}
-	nested := []Run{{ID: 2, Job: "job", Slot: "2"}}
+	nested := []diagnose.Run{{ID: 2, Job: "job", Slot: "2"}}
 	for _, c := range []struct {
 		name    string
 		entries []entry
-		nested  []Run
+		nested  []diagnose.Run
 		want    string
 	}{
 		{name: "by slot", entries: []entry{{"other", "9", 1, false}, {"own", "1", 1, false}}, want: "own"},
@@ -33,15 +33,15 @@ func TestRunsInAProfile(t *testing.T) {
 		{name: "hidden by a nested run", entries: []entry{{"child", "1", 0, false}, {"own", "2", 2, false}}, nested: nested, want: "own"},
 		{name: "nested on a child", entries: []entry{{"child", "2", 1, false}, {"own", "1", 1, false}}, nested: nested, want: "own"},
 		{name: "nested on a child, own labels lost", entries: []entry{{"child", "2", 1, false}}, nested: nested},
-		{name: "nested twice", entries: []entry{{"own", "3", 3, false}}, nested: []Run{{Job: "job", Slot: "2", Nested: []Run{{Job: "job", Slot: "3"}}}}, want: "own"},
+		{name: "nested twice", entries: []entry{{"own", "3", 3, false}}, nested: []diagnose.Run{{Job: "job", Slot: "2", Nested: []diagnose.Run{{Job: "job", Slot: "3"}}}}, want: "own"},
 	} {
 		d := newDump(stackdump.Profile)
 		for _, e := range c.entries {
 			g := d.add("", under(under(receive, "main."+e.site), strings.Fields(strings.Repeat(inRun+" ", e.depth))...)...)
-			g.Labels, g.Stack.Elided = labels("job", e.slot), e.cut
+			g.Labels, g.Stack.Elided = slotLabels(e.slot), e.cut
 		}
 		got := ""
-		if f := Runs(d.Dump, []Run{{ID: 1, Job: "job", Slot: "1", Nested: c.nested}})[0].Finding; f != nil {
+		if f := diagnose.Runs(d.Dump, []diagnose.Run{{ID: 1, Job: "job", Slot: "1", Nested: c.nested}})[0].Finding; f != nil {
 			got = strings.TrimPrefix(f.Site.Func, "main.")
 		}
 		if got != c.want {
@@ -52,17 +52,17 @@ func TestRunsInAProfile(t *testing.T) {
 
 func TestRunsInATraceback(t *testing.T) {
 	d := newDump(stackdump.Traceback)
-	d.add("select", "main.successor", inRun+" 5").Labels = labels("job", "1")
+	d.add("select", "main.successor", inRun+" 5").Labels = slotLabels("1")
 	d.add("select", "main.inner", inRun+" 3", "main.outer", inRun+" 2")
 	deep := d.add("IO wait", under(socketRead, "main.deep")...)
-	deep.Labels, deep.Stack.Elided = labels("job", "4"), true
+	deep.Labels, deep.Stack.Elided = slotLabels("4"), true
 	d.connect(1, "db:1", 0, 0).Poll = 0x1000
-	got := Runs(d.Dump, []Run{{ID: 1, Job: "job", Slot: "1"}, {ID: 2, Job: "outer", Overdue: true}, {ID: 3, Job: "inner"}, {Goroutine: 1}, {ID: 4, Job: "job", Slot: "4"}})
+	got := diagnose.Runs(d.Dump, []diagnose.Run{{ID: 1, Job: "job", Slot: "1"}, {ID: 2, Job: "outer", Overdue: true}, {ID: 3, Job: "inner"}, {Goroutine: 1}, {ID: 4, Job: "job", Slot: "4"}})
 	if got[0].Finding != nil {
 		t.Errorf("a run that has ended got its successor's stack: %s", got[0].Finding.Summary)
 	}
-	if outer, inner := got[1].Finding, got[2].Finding; outer.Site.Func != "main.inner" || outer.Job != "outer" || outer.Verdict != Stuck || inner.Job != "inner" || inner.Verdict != Waiting {
-		t.Errorf("nested runs: %s", list([]Finding{*outer, *inner}))
+	if outer, inner := got[1].Finding, got[2].Finding; outer.Site.Func != "main.inner" || outer.Job != "outer" || outer.Verdict != diagnose.Stuck || inner.Job != "inner" || inner.Verdict != diagnose.Waiting {
+		t.Errorf("nested runs: %s", list([]diagnose.Finding{*outer, *inner}))
 	}
 	if got[3].Finding.Site.Func != "main.successor" {
 		t.Errorf("by goroutine: %s", got[3].Finding.Summary)
@@ -74,15 +74,15 @@ func TestRunsInATraceback(t *testing.T) {
 
 func TestManyRunsShareFindings(t *testing.T) {
 	const n = 100_000
-	d, runs := newDump(stackdump.Profile), make([]Run, n)
+	d, runs := newDump(stackdump.Profile), make([]diagnose.Run, n)
 	stacks := []*stackdump.Stack{d.add("", under(httpRequest, "main.even", inRun)...).Stack, d.add("", under(receive, "main.odd", inRun)...).Stack}
 	for i := range runs {
-		runs[i] = Run{ID: uint64(i + 1), Job: "job", Slot: strconv.Itoa(i), Overdue: true}
-		d.Goroutines = append(d.Goroutines, stackdump.Goroutine{Count: 1, Stack: stacks[i%2], Labels: labels("job", runs[i].Slot)})
+		runs[i] = diagnose.Run{ID: uint64(i + 1), Job: "job", Slot: strconv.Itoa(i), Overdue: true}
+		d.Goroutines = append(d.Goroutines, stackdump.Goroutine{Count: 1, Stack: stacks[i%2], Labels: slotLabels(runs[i].Slot)})
 	}
-	got := Runs(d.Dump, runs)
-	if got[0].Finding.Site.Func != "main.even" || got[0].Finding.Kind != NetRead || got[1].Finding.Site.Func != "main.odd" {
-		t.Fatal(list([]Finding{*got[0].Finding, *got[1].Finding}))
+	got := diagnose.Runs(d.Dump, runs)
+	if got[0].Finding.Site.Func != "main.even" || got[0].Finding.Kind != diagnose.NetRead || got[1].Finding.Site.Func != "main.odd" {
+		t.Fatal(list([]diagnose.Finding{*got[0].Finding, *got[1].Finding}))
 	}
 	for i := range got {
 		if got[i].Finding != got[i%2].Finding {
@@ -100,7 +100,7 @@ func TestAChildOfAnEarlierRunIsNotOwned(t *testing.T) {
 		d.add("sync.WaitGroup.Wait", "sync.(*WaitGroup).Wait", "main.gather", inRun+" 1")
 		d.add("IO wait", under(socketRead, "main.part", "created by main.gather")...).Parent = 1
 		d.connect(1, "db:1", silent, silent).Poll = 0x1000
-		if got := Runs(d.Dump, []Run{{ID: 1, Elapsed: time.Minute}})[0]; len(got.Owned) != owned {
+		if got := diagnose.Runs(d.Dump, []diagnose.Run{{ID: 1, Elapsed: time.Minute}})[0]; len(got.Owned) != owned {
 			t.Errorf("silent for %v: %+v", silent, got)
 		}
 	}
@@ -145,13 +145,13 @@ func TestLikelyPeer(t *testing.T) {
 		{"one pile on two peers", 1000, func(d *builder) { awaiting(d, 900, "a:1"); awaiting(d, 100, "b:1") }, ""},
 		{"all are older than the run", 1, func(d *builder) { d.connect(1, "older:1", time.Hour, 2*time.Hour) }, ""},
 	} {
-		d, runs := newDump(stackdump.Profile), make([]Run, c.runs)
+		d, runs := newDump(stackdump.Profile), make([]diagnose.Run, c.runs)
 		for i := range runs {
-			runs[i] = Run{Job: "job", Slot: strconv.Itoa(i), Elapsed: age, Overdue: true}
-			d.add("", under(httpRequest, "main.load", inRun)...).Labels = labels("job", runs[i].Slot)
+			runs[i] = diagnose.Run{Job: "job", Slot: strconv.Itoa(i), Elapsed: age, Overdue: true}
+			d.add("", under(httpRequest, "main.load", inRun)...).Labels = slotLabels(runs[i].Slot)
 		}
 		c.sockets(d)
-		if got := Runs(d.Dump, runs)[0]; got.Finding.LikelyPeer != c.want || got.Finding.Peer != "" || len(got.Owned) > 0 {
+		if got := diagnose.Runs(d.Dump, runs)[0]; got.Finding.LikelyPeer != c.want || got.Finding.Peer != "" || len(got.Owned) > 0 {
 			t.Errorf("%s: want %q, got %s", c.name, c.want, got.Finding.Summary)
 		}
 	}
@@ -182,7 +182,7 @@ func TestAFindingNamesOnlyAPeerThatIsEveryones(t *testing.T) {
 		d.add("IO wait", under(socketRead, "main.site")...).Args[0] = uint64(i + 1)
 		d.connect(1, peer, 0, 0).Poll = uint64(i + 1)
 	}
-	if f := expectFirst(t, samples(0, d), Waiting, "2 on a:1, 1 on b:1"); f.Count != 3 || f.Peer+f.LikelyPeer != "" || strings.Contains(f.Summary, "a:1") {
+	if f := expectFirst(t, samples(0, d), diagnose.Waiting, "2 on a:1, 1 on b:1"); f.Count != 3 || f.Peer+f.LikelyPeer != "" || strings.Contains(f.Summary, "a:1") {
 		t.Error(f.Summary)
 	}
 }

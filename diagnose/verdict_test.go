@@ -5,21 +5,21 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
-func expectFirst(t *testing.T, in Input, verdict Verdict, evidence string) Finding {
+func expectFirst(t *testing.T, in diagnose.Input, verdict diagnose.Verdict, evidence string) diagnose.Finding {
 	t.Helper()
-	findings := Process(in).Findings
+	findings := diagnose.Process(in).Findings
 	if len(findings) == 0 || findings[0].Verdict != verdict || !strings.Contains(strings.Join(findings[0].Evidence, " "), evidence) {
 		t.Fatalf("want %s with %q first, got %s", verdict, evidence, list(findings))
 	}
 	return findings[0]
 }
 
-func samples(minWait time.Duration, dumps ...*builder) Input {
-	in := Input{MinWait: minWait}
+func samples(minWait time.Duration, dumps ...*builder) diagnose.Input {
+	in := diagnose.Input{MinWait: minWait}
 	for i, d := range dumps {
 		if d.Time.IsZero() {
 			d.Time = time.Unix(int64(i), 0)
@@ -35,19 +35,19 @@ func TestVerdictByAge(t *testing.T) {
 		state    string
 		stack    []string
 		wait     time.Duration
-		verdict  Verdict
+		verdict  diagnose.Verdict
 		evidence string
 	}{
-		{"select", under(httpRequest, "main.load"), time.Minute, Stuck, "duration alone"},
-		{"select", under(httpRequest, "main.pollInvoices"), time.Minute, Stuck, "duration alone"},
-		{"select", under(httpRequest, "main.load"), 0, Waiting, "not known to have lasted 1m0s"},
-		{"select", under(httpRequest, "main.longPollUpdates"), time.Hour, Waiting, "long poll"},
-		{"select", under(unary, "main.load"), time.Minute, Stuck, "duration alone"},
-		{"select", under(unary, "main.pollQueue"), time.Hour, Waiting, "long poll"},
-		{"select", under(httpRequest, "github.com/acme/agent.refresh"), time.Hour, Waiting, "library's own"},
-		{"IO wait", under(socketRead, "main.follow"), time.Hour, Waiting, "endless by design"},
-		{"chan receive", []string{"main.work"}, time.Hour, Waiting, "endless by design"},
-		{"sync.Mutex.Lock", []string{"sync.(*Mutex).Lock", "main.work"}, time.Minute, Stuck, "duration alone"},
+		{"select", under(httpRequest, "main.load"), time.Minute, diagnose.Stuck, "duration alone"},
+		{"select", under(httpRequest, "main.pollInvoices"), time.Minute, diagnose.Stuck, "duration alone"},
+		{"select", under(httpRequest, "main.load"), 0, diagnose.Waiting, "not known to have lasted 1m0s"},
+		{"select", under(httpRequest, "main.longPollUpdates"), time.Hour, diagnose.Waiting, "long poll"},
+		{"select", under(unary, "main.load"), time.Minute, diagnose.Stuck, "duration alone"},
+		{"select", under(unary, "main.pollQueue"), time.Hour, diagnose.Waiting, "long poll"},
+		{"select", under(httpRequest, "github.com/acme/agent.refresh"), time.Hour, diagnose.Waiting, "library's own"},
+		{"IO wait", under(socketRead, "main.follow"), time.Hour, diagnose.Waiting, "endless by design"},
+		{"chan receive", []string{"main.work"}, time.Hour, diagnose.Waiting, "endless by design"},
+		{"sync.Mutex.Lock", []string{"sync.(*Mutex).Lock", "main.work"}, time.Minute, diagnose.Stuck, "duration alone"},
 	} {
 		d := newDump(stackdump.Traceback)
 		d.add(c.state, c.stack...).Wait = c.wait
@@ -57,14 +57,14 @@ func TestVerdictByAge(t *testing.T) {
 	d := newDump(stackdump.Traceback)
 	d.add("select", under(unary, "main.load")...).Wait = time.Hour
 	d.add("select", under(unary, "main.pollQueue")...)
-	expectFirst(t, samples(time.Minute, d), Waiting, "long poll")
+	expectFirst(t, samples(time.Minute, d), diagnose.Waiting, "long poll")
 }
 
 func TestSilenceIsAge(t *testing.T) {
 	for _, c := range []struct {
 		sent, received time.Duration
-		want           Verdict
-	}{{2 * time.Minute, time.Hour, Stuck}, {time.Second, time.Hour, Waiting}, {time.Hour, time.Hour - time.Second, Waiting}} {
+		want           diagnose.Verdict
+	}{{2 * time.Minute, time.Hour, diagnose.Stuck}, {time.Second, time.Hour, diagnose.Waiting}, {time.Hour, time.Hour - time.Second, diagnose.Waiting}} {
 		d := newDump(stackdump.Traceback)
 		d.add("IO wait", under(socketRead, "net/smtp.(*Client).cmd", "main.send")...)
 		d.connect(1, "mail:25", c.sent, c.received).Poll = 0x1000
@@ -81,12 +81,12 @@ func TestFirmEvidenceOverrulesTheRuntimesFigure(t *testing.T) {
 		d.add("IO wait", under(socketRead, "net/smtp.(*Client).cmd", "main.send")...).Wait = wait
 		return d
 	}
-	expectFirst(t, samples(time.Minute, stamped(2*time.Minute)), Stuck, "can be 2m0s too high")
-	expectFirst(t, samples(time.Minute, stamped(3*time.Minute)), Stuck, "about 3m0s")
-	expectFirst(t, samples(time.Minute, newDump(stackdump.Traceback), stamped(2*time.Minute)), Waiting, "")
+	expectFirst(t, samples(time.Minute, stamped(2*time.Minute)), diagnose.Stuck, "can be 2m0s too high")
+	expectFirst(t, samples(time.Minute, stamped(3*time.Minute)), diagnose.Stuck, "about 3m0s")
+	expectFirst(t, samples(time.Minute, newDump(stackdump.Traceback), stamped(2*time.Minute)), diagnose.Waiting, "")
 	d := stamped(2 * time.Minute)
 	d.connect(1, "mail:25", time.Second, 2*time.Second).Poll = 0x1000
-	expectFirst(t, samples(time.Minute, d), Waiting, "")
+	expectFirst(t, samples(time.Minute, d), diagnose.Waiting, "")
 }
 
 func TestGoroutinesFromBeforeARunAreNotItsOwn(t *testing.T) {
@@ -94,10 +94,10 @@ func TestGoroutinesFromBeforeARunAreNotItsOwn(t *testing.T) {
 	d.add("select", "main.job", inRun+" 1", "main.main")
 	d.add("chan receive", "main.worker", "created by main.main").Parent = 1
 	in := samples(time.Minute, d)
-	in.Runs = []Run{{ID: 1, Job: "job", Overdue: true, Elapsed: 9 * time.Second, Deadline: time.Second}}
-	expectFirst(t, in, Stuck, "has taken 9s")
-	if worker := Process(in).Findings[1]; worker.Job != "" || worker.Verdict != Waiting {
-		t.Error(list([]Finding{worker}))
+	in.Runs = []diagnose.Run{{ID: 1, Job: "job", Overdue: true, Elapsed: 9 * time.Second, Deadline: time.Second}}
+	expectFirst(t, in, diagnose.Stuck, "has taken 9s")
+	if worker := diagnose.Process(in).Findings[1]; worker.Job != "" || worker.Verdict != diagnose.Waiting {
+		t.Error(list([]diagnose.Finding{worker}))
 	}
 }
 
@@ -109,10 +109,10 @@ func TestKnownRunsDecide(t *testing.T) {
 	child.Parent, child.Wait = 2, time.Hour
 	d.add("chan receive", "main.idle", inRun+" 9")
 	in := samples(time.Minute, d)
-	in.Runs = []Run{{ID: 7, Job: "a", Elapsed: 2 * time.Hour}, {ID: 8, Job: "b", Elapsed: 2 * time.Hour}, {ID: 9, Job: "c", Overdue: true}}
+	in.Runs = []diagnose.Run{{ID: 7, Job: "a", Elapsed: 2 * time.Hour}, {ID: 8, Job: "b", Elapsed: 2 * time.Hour}, {ID: 9, Job: "c", Overdue: true}}
 	check := func(want map[string]string) {
 		t.Helper()
-		findings := Process(in).Findings
+		findings := diagnose.Process(in).Findings
 		for _, f := range findings {
 			if got := f.Job + " " + string(f.Verdict); got != want[f.Site.Func] || len(findings) != len(want) {
 				t.Errorf("%s is %q, want %q", f.Site.Func, got, want[f.Site.Func])
@@ -133,25 +133,25 @@ func TestSamples(t *testing.T) {
 		return d
 	}
 	full := func(requests ...string) *builder { return requesting(stackdump.Traceback, requests...) }
-	expectFirst(t, samples(time.Second, full("0x10"), full("0x10")), Stuck, "same call")
-	expectFirst(t, samples(2*time.Second, full("0x10"), full("0x10")), Waiting, "same call")
-	expectFirst(t, samples(2*time.Second, full("0x10"), full("0x10"), full("0x10")), Stuck, "at least 2s")
-	expectFirst(t, samples(2*time.Second, full("0x20"), full("0x10"), full("0x10")), Waiting, "same call")
-	expectFirst(t, samples(0, full("0x10")), Stuck, "duration alone")
-	expectFirst(t, samples(0, full("0x10"), full("0x20")), Waiting, "loop of quick calls")
-	expectFirst(t, samples(0, full(), full("0x20")), Waiting, "")
-	expectFirst(t, samples(0, requesting(stackdump.Profile, "0"), full("0x20")), Stuck, "")
-	expectFirst(t, samples(time.Second, requesting(stackdump.Profile, "0"), requesting(stackdump.Profile, "0")), Waiting, "no wait times")
+	expectFirst(t, samples(time.Second, full("0x10"), full("0x10")), diagnose.Stuck, "same call")
+	expectFirst(t, samples(2*time.Second, full("0x10"), full("0x10")), diagnose.Waiting, "same call")
+	expectFirst(t, samples(2*time.Second, full("0x10"), full("0x10"), full("0x10")), diagnose.Stuck, "at least 2s")
+	expectFirst(t, samples(2*time.Second, full("0x20"), full("0x10"), full("0x10")), diagnose.Waiting, "same call")
+	expectFirst(t, samples(0, full("0x10")), diagnose.Stuck, "duration alone")
+	expectFirst(t, samples(0, full("0x10"), full("0x20")), diagnose.Waiting, "loop of quick calls")
+	expectFirst(t, samples(0, full(), full("0x20")), diagnose.Waiting, "")
+	expectFirst(t, samples(0, requesting(stackdump.Profile, "0"), full("0x20")), diagnose.Stuck, "")
+	expectFirst(t, samples(time.Second, requesting(stackdump.Profile, "0"), requesting(stackdump.Profile, "0")), diagnose.Waiting, "no wait times")
 
 	// A goroutine that had been blocked for an hour would have a wait time.
 	later := full("0x10")
 	later.Time = time.Unix(3600, 0)
-	expectFirst(t, samples(time.Minute, full("0x10"), later), Waiting, "loop")
+	expectFirst(t, samples(time.Minute, full("0x10"), later), diagnose.Waiting, "loop")
 
 	pile := func(n int) *builder { return full(strings.Fields(strings.Repeat("0x10 ", n))...) }
-	expectFirst(t, samples(time.Minute, pile(10), pile(25)), Waiting, "growing: from 10 to 25")
-	expectFirst(t, samples(time.Minute, pile(25), pile(25)), Waiting, "steady")
-	expectFirst(t, samples(time.Minute, pile(25), pile(10)), Waiting, "shrinking")
+	expectFirst(t, samples(time.Minute, pile(10), pile(25)), diagnose.Waiting, "growing: from 10 to 25")
+	expectFirst(t, samples(time.Minute, pile(25), pile(25)), diagnose.Waiting, "steady")
+	expectFirst(t, samples(time.Minute, pile(25), pile(10)), diagnose.Waiting, "shrinking")
 
 	talking := func(received uint64) *builder {
 		d := newDump(stackdump.Traceback)
@@ -160,8 +160,8 @@ func TestSamples(t *testing.T) {
 		s.Poll, s.TCP.BytesReceived = 0x1000, received
 		return d
 	}
-	expectFirst(t, samples(time.Second, talking(5), talking(5)), Stuck, "same call")
-	expectFirst(t, samples(time.Second, talking(5), talking(9)), Waiting, "loop of quick calls")
+	expectFirst(t, samples(time.Second, talking(5), talking(5)), diagnose.Stuck, "same call")
+	expectFirst(t, samples(time.Second, talking(5), talking(9)), diagnose.Waiting, "loop of quick calls")
 }
 
 func TestTimedOutTest(t *testing.T) {
@@ -171,14 +171,14 @@ func TestTimedOutTest(t *testing.T) {
 	d.add("chan receive", "testing.(*T).Parallel", "example.com/app.TestOther", "testing.tRunner")
 	d.add("chan receive", "example.com/app.await", "example.com/app.TestSync", "testing.tRunner")
 	in := samples(time.Minute, d)
-	if f := expectFirst(t, in, Stuck, "go test timed out"); f.Site.Func != "example.com/app.await" || Process(in).Findings[1].Verdict == Stuck {
-		t.Error(list(Process(in).Findings))
+	if f := expectFirst(t, in, diagnose.Stuck, "go test timed out"); f.Site.Func != "example.com/app.await" || diagnose.Process(in).Findings[1].Verdict == diagnose.Stuck {
+		t.Error(list(diagnose.Process(in).Findings))
 	}
 }
 
 func TestWorkInHandSortsFirst(t *testing.T) {
 	for name, add := range map[string]func(*builder){
-		"job":     func(d *builder) { d.add("select", "main.hang").Labels = labels("job", "") },
+		"job":     func(d *builder) { d.add("select", "main.hang").Labels = slotLabels("") },
 		"run":     func(d *builder) { d.add("select", "main.hang", inRun) },
 		"request": func(d *builder) { d.add("select", under(httpRequest, "main.hang")...) },
 		"test":    func(d *builder) { d.add("select", "main.hang", "testing.tRunner") },
