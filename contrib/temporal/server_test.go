@@ -39,7 +39,9 @@ type plan struct {
 func callActivity(ctx workflow.Context, p plan) (attempt int32, err error) {
 	retry := &temporal.RetryPolicy{MaximumAttempts: 2, InitialInterval: 100 * time.Millisecond, NonRetryableErrorTypes: []string{"quotaError"}}
 	if p.Local {
-		ctx = workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{StartToCloseTimeout: p.StartToClose, RetryPolicy: retry})
+		ctx = workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
+			StartToCloseTimeout: p.StartToClose, ScheduleToCloseTimeout: time.Hour, RetryPolicy: retry,
+		})
 		return attempt, workflow.ExecuteLocalActivity(ctx, "Fetch").Get(ctx, nil)
 	}
 	if p.InSession {
