@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stuckdump/stuckdump/internal/watchtest"
 	"github.com/stuckdump/stuckdump/report"
 	"github.com/stuckdump/stuckdump/watchdog"
 )
@@ -81,14 +82,14 @@ func TestAbortFreesWhatCancelCannot(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			wd, events := newWatchdog(t, roomy)
+			wd, events := watchtest.NewWith(t, roomy)
 			peer, hang := setUp(t)
 			if err := wd.Job("sync", aborting).Run(t.Context(), hang); !errors.Is(err, watchdog.ErrStuck) || errors.Is(err, io.EOF) {
 				t.Errorf("error = %v", err)
 			}
-			events.Await(t, report.Ended, 1)
-			if aborted := events.Await(t, report.Aborted, 1); aborted.Action != "reset" || aborted.Finding.Peer != peer || events.Count(report.GaveUp) > 0 {
-				t.Errorf("want a reset of %s, got:\n%v", peer, events.Of())
+			events.AwaitCount(report.Ended, 1)
+			if aborted := events.AwaitCount(report.Aborted, 1); aborted.Action != "reset" || aborted.Finding.Peer != peer || events.Count(report.GaveUp) > 0 {
+				t.Errorf("want a reset of %s, got:\n%v", peer, events.All())
 			}
 		})
 	}
@@ -100,11 +101,11 @@ func TestAbortSaysWhyItCannotAct(t *testing.T) {
 	shared.StartTLS()
 	defer shared.Close()
 	for why, config := range map[string]watchdog.Config{"other calls": roomy, "PauseBudget": {PauseBudget: -1}} {
-		wd, events := newWatchdog(t, config)
+		wd, events := watchtest.NewWith(t, config)
 		var run sync.WaitGroup
 		run.Go(func() { _ = wd.Job("sync", aborting).Run(t.Context(), getWithoutContext(shared.Client(), shared.URL)) })
-		events.Await(t, report.GaveUp, 1)
-		if aborted := events.Await(t, report.Aborted, 1); aborted.Action != "" || !strings.Contains(aborted.Summary, why) {
+		events.AwaitCount(report.GaveUp, 1)
+		if aborted := events.AwaitCount(report.Aborted, 1); aborted.Action != "" || !strings.Contains(aborted.Summary, why) {
 			t.Errorf("want no reset and the word %q, got:\n%v", why, aborted)
 		}
 		shared.CloseClientConnections()
@@ -113,7 +114,7 @@ func TestAbortSaysWhyItCannotAct(t *testing.T) {
 }
 
 func TestAbortGivesUpOnAJobThatDialsAgainForEver(t *testing.T) {
-	wd, events := newWatchdog(t, roomy)
+	wd, events := watchtest.NewWith(t, roomy)
 	upstream := newUpstream(t)
 	hang := getWithoutContext(newClient(t), upstream.URL)
 	var run sync.WaitGroup
@@ -125,7 +126,7 @@ func TestAbortGivesUpOnAJobThatDialsAgainForEver(t *testing.T) {
 			return nil
 		})
 	})
-	events.Await(t, report.GaveUp, 1)
+	events.AwaitCount(report.GaveUp, 1)
 	upstream.Close()
 	run.Wait()
 }
@@ -139,7 +140,7 @@ func TestAbortsHarmNoHealthyConnection(t *testing.T) {
 		time.Sleep(deadline)
 	}))
 	t.Cleanup(server.Close)
-	wd, events := newWatchdog(t, roomy)
+	wd, events := watchtest.NewWith(t, roomy)
 	job := wd.Job("sync", watchdog.Spec{Deadline: time.Hour, Abort: true, Grace: aborting.Grace})
 	fresh := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 
@@ -165,7 +166,7 @@ func TestAbortsHarmNoHealthyConnection(t *testing.T) {
 			}
 		})
 	}
-	events.Await(t, report.Ended, lanes*rounds)
+	events.AwaitCount(report.Ended, lanes*rounds)
 	hung.Wait()
 	t.Logf("%d aborts beside %d healthy connections", events.Count(report.Aborted), served.Load())
 }

@@ -20,6 +20,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/watchtest"
 	"github.com/stuckdump/stuckdump/report"
 	"github.com/stuckdump/stuckdump/watchdog"
 )
@@ -98,12 +99,12 @@ func TestAHostInTroubleStillGetsTheAlertAndTheCancel(t *testing.T) {
 			must(t, err)
 			var config watchdog.Config
 			afflict(t, &config)
-			wd, events := newWatchdog(t, config)
+			wd, events := watchtest.NewWith(t, config)
 			err = wd.Job("sync", watchdog.Spec{Deadline: deadline, Cancel: true}).Run(t.Context(), func(ctx context.Context) error {
 				context.AfterFunc(ctx, func() { conn.Close() })
 				return readReply(conn)
 			})
-			alarm := events.Await(t, report.Overrun, 1)
+			alarm := events.AwaitCount(report.Overrun, 1)
 			// A starved capture may run out of time, but must not be wrong.
 			starved := strings.HasSuffix(name, "spinning") && alarm.Finding.Kind == diagnose.Unknown
 			if !errors.Is(err, watchdog.ErrStuck) || (alarm.Finding.Kind != diagnose.NetRead && !starved) {
@@ -129,7 +130,7 @@ func TestAFrozenProcessRaisesNoAlarm(t *testing.T) {
 	if !inOwnProcess(t, thaw) {
 		return
 	}
-	wd, events := newWatchdog(t, watchdog.Config{})
+	wd, events := watchtest.NewWith(t, watchdog.Config{})
 	spec := watchdog.Spec{Deadline: 2 * time.Second, MaxSilence: 2 * time.Second, Cancel: true}
 	wd.Job("report", watchdog.Spec{Schedule: everyHalfSecond{}, MaxLate: time.Second})
 	must(t, wd.Job("sync", spec).Run(t.Context(), func(ctx context.Context) error {
@@ -139,5 +140,5 @@ func TestAFrozenProcessRaisesNoAlarm(t *testing.T) {
 		time.Sleep(200 * time.Millisecond) // the first may have spanned the freeze
 		return ctx.Err()
 	}))
-	events.Expect(t)
+	events.WantNone()
 }

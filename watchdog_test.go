@@ -22,8 +22,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/stuckdump/stuckdump/diagnose"
-	"github.com/stuckdump/stuckdump/internal/eventtest"
 	"github.com/stuckdump/stuckdump/internal/hangtest"
+	"github.com/stuckdump/stuckdump/internal/watchtest"
 	"github.com/stuckdump/stuckdump/report"
 	"github.com/stuckdump/stuckdump/watchdog"
 )
@@ -39,22 +39,6 @@ func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
-	}
-}
-
-func newWatchdog(t *testing.T, config watchdog.Config) (*watchdog.Watchdog, *eventtest.Recorder) {
-	events := &eventtest.Recorder{}
-	config.Sinks = append(config.Sinks, events)
-	wd := watchdog.New(config)
-	t.Cleanup(func() { shutDown(t, wd) })
-	return wd, events
-}
-
-func shutDown(t *testing.T, wd *watchdog.Watchdog) {
-	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
-	defer cancel()
-	if err := wd.Shutdown(ctx); err != nil {
-		t.Error(err)
 	}
 }
 
@@ -116,7 +100,7 @@ func productionLogger(t *testing.T) (*zap.Logger, func() []entry) {
 
 func TestAHungJobBecomesOneAlert(t *testing.T) {
 	logger, logged := productionLogger(t)
-	wd, _ := newWatchdog(t, watchdog.Config{Logger: logger})
+	wd, _ := watchtest.NewWith(t, watchdog.Config{Logger: logger})
 	upstream, client := newUpstream(t), newClient(t)
 	job := wd.Job("sync-invoices", watchdog.Spec{Deadline: deadline, Cancel: true})
 	sync := func(ctx context.Context) error { return syncInvoices(ctx, client, upstream.URL+"/?token=hunter2") }
@@ -128,7 +112,7 @@ func TestAHungJobBecomesOneAlert(t *testing.T) {
 	if err := wd.Job("sync-invoices", watchdog.Spec{Deadline: time.Minute}).Run(t.Context(), sync); err != nil {
 		t.Errorf("the next run returned %v", err)
 	}
-	shutDown(t, wd)
+	must(t, wd.Shutdown(t.Context()))
 
 	entries := logged()
 	if len(entries) != 2 || strings.Contains(fmt.Sprint(entries), "hunter2") {
@@ -170,9 +154,9 @@ func TestEachProtocolIsNamed(t *testing.T) {
 		},
 	}
 	for protocol, hang := range hangs {
-		wd, events := newWatchdog(t, watchdog.Config{})
+		wd, events := watchtest.NewWith(t, watchdog.Config{})
 		_ = wd.Job("sync", watchdog.Spec{Deadline: 2 * deadline, Cancel: true}).Run(t.Context(), hang)
-		if alarm := events.Await(t, report.Overrun, 1); alarm.Finding.Kind != diagnose.NetRead || alarm.Finding.Protocol != protocol {
+		if alarm := events.AwaitCount(report.Overrun, 1); alarm.Finding.Kind != diagnose.NetRead || alarm.Finding.Protocol != protocol {
 			t.Errorf("want net-read %q, got %q:\n%v", protocol, alarm.Finding.Protocol, alarm)
 		}
 	}
@@ -210,12 +194,12 @@ func TestAmongManyGoroutinesTheProfileAloneNamesTheCause(t *testing.T) {
 	for range 2000 {
 		crowd.Go(func() { <-release })
 	}
-	wd, events := newWatchdog(t, watchdog.Config{PauseBudget: 100 * time.Microsecond})
+	wd, events := watchtest.NewWith(t, watchdog.Config{PauseBudget: 100 * time.Microsecond})
 	upstream := newUpstream(t)
 	_ = wd.Job("sync", watchdog.Spec{Deadline: deadline, Cancel: true}).Run(t.Context(), func(ctx context.Context) error {
 		return syncInvoices(ctx, newClient(t), upstream.URL)
 	})
-	alarm := events.Await(t, report.Overrun, 1)
+	alarm := events.AwaitCount(report.Overrun, 1)
 	if f := alarm.Finding; f.Kind != diagnose.NetRead || !strings.HasSuffix(f.Site.Func, ".syncInvoices") || f.Peer != "" ||
 		(f.LikelyPeer != "" && f.LikelyPeer != upstream.Addr) {
 		t.Errorf("got:\n%v", alarm)
@@ -224,7 +208,7 @@ func TestAmongManyGoroutinesTheProfileAloneNamesTheCause(t *testing.T) {
 
 func TestZapSamplingLosesNoAlert(t *testing.T) {
 	logger, logged := productionLogger(t)
-	wd, _ := newWatchdog(t, watchdog.Config{Logger: logger})
+	wd, _ := watchtest.NewWith(t, watchdog.Config{Logger: logger})
 	const jobs = 150
 	var runs sync.WaitGroup
 	for i := range jobs {

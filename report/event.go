@@ -69,7 +69,8 @@ type Event struct {
 	// Elapsed is that run's age. Deadline is the limit that applies to it, or zero.
 	Elapsed, Deadline time.Duration
 	// Count is how many runs the event stands for. Leaving out reminders, the counts of an
-	// incident's events of one type add up to its runs.
+	// incident's events of one type add up to its runs. On Missed, Shedding and their Resumed, it is
+	// the incident's total so far.
 	Count int
 	// Reminder is set when the event repeats an alarm for runs that were counted before.
 	Reminder bool

@@ -45,7 +45,7 @@ func TestRunsOnScheduleAreSilent(t *testing.T) {
 				}
 				pass(time.Minute)
 			}
-			r.Expect(t)
+			r.WantNone()
 		})
 	}
 }
@@ -57,7 +57,7 @@ func TestADeadSchedulerIsReportedWithACount(t *testing.T) {
 		pass(5 * time.Minute)
 		_ = job.Run(t.Context(), succeed)
 		pass(0)
-		events := r.Expect(t, report.Missed, report.Missed, report.Missed, report.Resumed)
+		events := r.WantTypes(report.Missed, report.Missed, report.Missed, report.Resumed)
 		for i, count := range []int{1, 2, 4, 4} {
 			expectEqual(t, "count", events[i].Count, count)
 			expectEqual(t, "incident", events[i].Incident, events[0].Incident)
@@ -71,7 +71,7 @@ func TestAHungRunBlocksItsOwnSuccessors(t *testing.T) {
 	bothWays(t, func(t *testing.T, r *rig) {
 		start(r.Job("report", minutely), r.hang)
 		pass(70 * time.Second)
-		missed := r.Expect(t, report.Missed)[0]
+		missed := r.WantTypes(report.Missed)[0]
 		expectEqual(t, "blocked by", missed.BlockedBy, "report")
 		expectCause(t, missed, diagnose.ChanReceive, "hang")
 	})
@@ -95,7 +95,7 @@ func TestBlameGoesToTheJobOnTheSameWorker(t *testing.T) {
 				shared(r.Job("hog", c.blocker), sleepFor(30*time.Second))
 				shared(starved, succeed)
 				pass(31 * time.Second)
-				events := r.Expect(t, report.Missed, report.Resumed)
+				events := r.WantTypes(report.Missed, report.Resumed)
 				expectEqual(t, "blocked by", events[0].BlockedBy, "hog")
 				expectCause(t, events[0], diagnose.Sleep, "sleepFor")
 				expectEqual(t, "late", events[1].Late, 30*time.Second)
@@ -113,7 +113,7 @@ func TestBlameNeedsEvidence(t *testing.T) {
 		second(job, succeed)
 		second(r.Job("unrelated", watchdog.Spec{Deadline: time.Hour}), r.hang)
 		pass(70 * time.Second)
-		expectEqual(t, "blamed while a worker is free", r.Expect(t, report.Missed)[0].BlockedBy, "")
+		expectEqual(t, "blamed while a worker is free", r.WantTypes(report.Missed)[0].BlockedBy, "")
 	})
 }
 
@@ -124,7 +124,7 @@ func TestAFirstRunThatStartsLateNamesWhatHeldItUp(t *testing.T) {
 		shared(r.Job("first", watchdog.Spec{}), sleepFor(30*time.Second))
 		shared(second, succeed)
 		pass(31 * time.Second)
-		expectEqual(t, "blocked by", r.Expect(t, report.Missed, report.Resumed)[1].BlockedBy, "first")
+		expectEqual(t, "blocked by", r.WantTypes(report.Missed, report.Resumed)[1].BlockedBy, "first")
 	})
 }
 
@@ -136,7 +136,7 @@ func TestAClosedOrUnscheduledJobIsNotMissed(t *testing.T) {
 		closed.Close()
 		r.Job("unscheduled", watchdog.Spec{})
 		pass(time.Hour)
-		r.Expect(t, report.Missed, report.Missed, report.Resumed, report.Resumed)
+		r.WantTypes(report.Missed, report.Missed, report.Resumed, report.Resumed)
 	})
 }
 
@@ -152,7 +152,7 @@ func TestAnOddScheduleHarmsNothing(t *testing.T) {
 		}
 		pass(time.Hour)
 		r.Status()
-		r.Expect(t, report.Misconfigured)
+		r.WantTypes(report.Misconfigured)
 	})
 }
 
@@ -174,7 +174,7 @@ func TestASteppedClockRaisesNoAlarm(t *testing.T) {
 					}
 					_ = job.Run(t.Context(), succeed)
 				}
-				r.Expect(t)
+				r.WantNone()
 				pass(2 * time.Minute)
 				expectEqual(t, "alarms once it really stops", r.Count(report.Missed), 1)
 			})
@@ -197,7 +197,7 @@ func TestDaylightSavingRaisesNoAlarm(t *testing.T) {
 			time.Sleep(time.Until(noon(time.Now())))
 			_ = job.Run(t.Context(), succeed)
 		}
-		r.Expect(t)
+		r.WantNone()
 	})
 }
 
@@ -207,6 +207,6 @@ func TestAnOverrunNamesWhatItBlocks(t *testing.T) {
 		shared(r.Job("send-reminders", minutely), succeed)
 		shared(r.Job("sync", watchdog.Spec{Deadline: 5 * time.Minute}), r.hang)
 		pass(5 * time.Minute)
-		expectEqual(t, "blocks", r.Of(report.Overrun)[0].Blocks, "send-reminders (due 4m0s ago, not started)")
+		expectEqual(t, "blocks", r.OfType(report.Overrun)[0].Blocks, "send-reminders (due 4m0s ago, not started)")
 	})
 }

@@ -35,7 +35,7 @@ func TestSheddingEndsWithATrialThatIsInTime(t *testing.T) {
 			expectEqual(t, "from the next trial on", job.Run(t.Context(), succeed), nil)
 		}
 		pass(0)
-		alarm, allClear := r.Of(report.Shedding), r.Of(report.Resumed)
+		alarm, allClear := r.OfType(report.Shedding), r.OfType(report.Resumed)
 		if len(alarm) != 1 || len(allClear) != 1 || allClear[0].Incident != alarm[0].Incident || allClear[0].Count != 6 {
 			t.Errorf("got %v and %v", alarm, allClear)
 		}
@@ -46,9 +46,9 @@ func TestSheddingEndsWhenTheOverdueRunsDo(t *testing.T) {
 	inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
 		job := shedding(t, r)
 		pass(time.Minute)
-		expectEqual(t, "the reminder's count", r.Of(report.Shedding)[1].Count, 5)
+		expectEqual(t, "the reminder's count", r.OfType(report.Shedding)[1].Count, 5)
 		r.free()
-		expectEqual(t, "all-clears", len(r.Of(report.Resumed)), 1)
+		expectEqual(t, "all-clears", len(r.OfType(report.Resumed)), 1)
 		expectEqual(t, "error", job.Run(t.Context(), succeed), nil)
 	})
 }
@@ -57,7 +57,7 @@ func TestCloseClearsShedding(t *testing.T) {
 	inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
 		shedding(t, r).Close()
 		pass(time.Hour)
-		expectEqual(t, "alarms and all-clears", len(r.Of(report.Shedding, report.Resumed)), 2)
+		expectEqual(t, "alarms and all-clears", len(r.OfType(report.Shedding, report.Resumed)), 2)
 		expectEqual(t, "jobs", len(r.Status().Jobs), 0)
 	})
 }

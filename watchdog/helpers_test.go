@@ -10,7 +10,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/stuckdump/stuckdump/diagnose"
-	"github.com/stuckdump/stuckdump/internal/eventtest"
+	"github.com/stuckdump/stuckdump/internal/watchtest"
 	"github.com/stuckdump/stuckdump/report"
 	"github.com/stuckdump/stuckdump/watchdog"
 )
@@ -22,23 +22,15 @@ type work = func(context.Context) error
 // A rig is a watchdog whose events are recorded.
 type rig struct {
 	*watchdog.Watchdog
-	*eventtest.Recorder
+	*watchtest.Events
 	// release frees every hang when it is closed.
 	release chan struct{}
 }
 
 func newRig(t *testing.T, config watchdog.Config) *rig {
-	r := &rig{Recorder: &eventtest.Recorder{}, release: make(chan struct{})}
-	config.Sinks = append(config.Sinks, r.Recorder)
-	r.Watchdog = watchdog.New(config)
-	t.Cleanup(func() {
-		r.free()
-		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-		defer cancel()
-		if err := r.Shutdown(ctx); err != nil {
-			t.Error(err)
-		}
-	})
+	wd, events := watchtest.NewWith(t, config)
+	r := &rig{wd, events, make(chan struct{})}
+	t.Cleanup(r.free)
 	return r
 }
 

@@ -12,7 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/stuckdump/stuckdump/internal/eventtest"
+	"github.com/stuckdump/stuckdump/internal/watchtest"
 	"github.com/stuckdump/stuckdump/report"
 	"github.com/stuckdump/stuckdump/watchdog"
 )
@@ -42,9 +42,9 @@ func TestABrokenSinkStopsNothing(t *testing.T) {
 					}
 				}
 				expectEqual(t, "Shutdown", r.Shutdown(context.Background()), nil)
-				expectEqual(t, "events in the other sink", len(r.Of(report.Overrun, report.Ended)), 6)
+				expectEqual(t, "events in the other sink", len(r.OfType(report.Overrun, report.Ended)), 6)
 				expectEqual(t, "losses", r.Status().Dropped, c.lost)
-				expectEqual(t, "notices of loss", len(r.Of(report.Dropped)), int(min(c.lost, 1)))
+				expectEqual(t, "notices of loss", len(r.OfType(report.Dropped)), int(min(c.lost, 1)))
 			})
 		})
 	}
@@ -52,7 +52,7 @@ func TestABrokenSinkStopsNothing(t *testing.T) {
 
 func TestAFullQueueCountsWhatItDrops(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var slow eventtest.Recorder
+		slow := watchtest.NewEvents(t)
 		release := make(chan struct{})
 		wd := watchdog.New(watchdog.Config{Sinks: []report.Sink{sinkFunc(func(e report.Event) error { <-release; return slow.Emit(e) })}})
 		const sent = watchdog.QueueLength + 100

@@ -29,7 +29,7 @@ func TestOverrunIsDiagnosedBeforeTheCancel(t *testing.T) {
 			!strings.Contains(err.Error(), "awaitCancel") {
 			t.Errorf("cause %v, error %v", cause, err)
 		}
-		events := r.Expect(t, report.Overrun, report.Ended)
+		events := r.WantTypes(report.Overrun, report.Ended)
 		expectCause(t, events[0], diagnose.ChanReceive, "awaitCancel")
 		expectEqual(t, "elapsed", events[0].Elapsed, time.Minute)
 		expectEqual(t, "action", events[0].Action, "cancelled")
@@ -43,7 +43,7 @@ func TestOutcomes(t *testing.T) {
 		late := sleepFor(61 * time.Second)
 		expectEqual(t, "nil after a cancel", r.Job("a", cancelling).Run(t.Context(), late), nil)
 		expectEqual(t, "late success", r.Job("b", watchdog.Spec{Deadline: time.Minute}).Run(t.Context(), late), nil)
-		ended := r.Of(report.Ended)
+		ended := r.OfType(report.Ended)
 		expectEqual(t, "outcomes", fmt.Sprint(ended[0].Outcome, " ", ended[1].Outcome), "cancelled ok")
 		jobs := r.Status().Jobs
 		expectEqual(t, "a cancelled run is a success", !jobs[0].LastSuccess.IsZero(), false)
@@ -61,7 +61,7 @@ func TestEachRunGetsItsOwnStack(t *testing.T) {
 		pass(30 * time.Second)
 		healthy := start(job, sleepFor(50*time.Second))
 		pass(31 * time.Second)
-		overruns := r.Expect(t, report.Overrun, report.Overrun)
+		overruns := r.WantTypes(report.Overrun, report.Overrun)
 		if overruns[0].Finding.Kind == diagnose.Sleep {
 			overruns[0], overruns[1] = overruns[1], overruns[0]
 		}
@@ -77,7 +77,7 @@ func TestNestedRunsAreFound(t *testing.T) {
 		err := r.Job("outer", cancelling).Run(t.Context(), func(ctx context.Context) error {
 			return r.Job("inner", watchdog.Spec{Deadline: time.Hour, Cancel: true}).Run(ctx, awaitCancel)
 		})
-		overrun := r.Expect(t, report.Overrun, report.Ended)[0]
+		overrun := r.WantTypes(report.Overrun, report.Ended)[0]
 		expectCause(t, overrun, diagnose.ChanReceive, "awaitCancel")
 		expectEqual(t, "job", overrun.Job, "outer")
 		expectEqual(t, "stuck", errors.Is(err, watchdog.ErrStuck), true)
@@ -94,7 +94,7 @@ func descend(ctx context.Context, depth int) error {
 func TestDeepRunIsFound(t *testing.T) {
 	bothWays(t, func(t *testing.T, r *rig) {
 		_ = r.Job("sync", cancelling).Run(t.Context(), func(ctx context.Context) error { return descend(ctx, 500) })
-		expectCause(t, r.Of(report.Overrun)[0], diagnose.ChanReceive, "awaitCancel")
+		expectCause(t, r.OfType(report.Overrun)[0], diagnose.ChanReceive, "awaitCancel")
 	})
 }
 
@@ -118,7 +118,7 @@ func TestACrowdIsAHandfulOfEntriesAndCaptures(t *testing.T) {
 				pass(0)
 				expectEqual(t, "overruns", r.Count(report.Overrun), 1000)
 				expectEqual(t, "all-clears", r.Count(report.Ended), 1000)
-				if alarms, ends, captures := len(r.Of(report.Overrun)), len(r.Of(report.Ended)), r.Status().Captures; max(alarms, ends, int(captures)) > 8 {
+				if alarms, ends, captures := len(r.OfType(report.Overrun)), len(r.OfType(report.Ended)), r.Status().Captures; max(alarms, ends, int(captures)) > 8 {
 					t.Errorf("stagger %v, cancel %v: %d alarms, %d all-clears, %d captures", stagger, cancel, alarms, ends, captures)
 				}
 			})
@@ -131,7 +131,7 @@ func TestRemindersBackOff(t *testing.T) {
 		start(r.Job("sync", watchdog.Spec{Deadline: time.Minute}), r.hang)
 		pass(50 * time.Minute)
 		var minutes []float64
-		overruns := r.Of(report.Overrun)
+		overruns := r.OfType(report.Overrun)
 		for _, event := range overruns {
 			minutes = append(minutes, event.Elapsed.Minutes())
 			expectEqual(t, "incident", event.Incident, overruns[0].Incident)
@@ -146,7 +146,7 @@ func TestWarningTakesNoAction(t *testing.T) {
 		job := r.Job("sync", watchdog.Spec{Deadline: time.Minute, WarnAfter: 10 * time.Second, Cancel: true})
 		expectEqual(t, "error", job.Run(t.Context(), func(ctx context.Context) error { time.Sleep(30 * time.Second); return ctx.Err() }), nil)
 		_ = job.Run(t.Context(), awaitCancel)
-		events := r.Expect(t, report.Slow, report.Ended, report.Slow, report.Overrun, report.Ended)
+		events := r.WantTypes(report.Slow, report.Ended, report.Slow, report.Overrun, report.Ended)
 		expectCause(t, events[0], diagnose.Sleep, "TestWarningTakesNoAction")
 		expectEqual(t, "incident", events[4].Incident, events[2].Incident)
 	})
@@ -158,7 +158,7 @@ func TestDefaultDeadlineOnlyReports(t *testing.T) {
 		for range 2 {
 			expectEqual(t, "error", job.Run(t.Context(), func(ctx context.Context) error { time.Sleep(630 * time.Second); return ctx.Err() }), nil)
 		}
-		events := r.Expect(t, report.Misconfigured, report.Overrun, report.Ended, report.Overrun, report.Ended)
+		events := r.WantTypes(report.Misconfigured, report.Overrun, report.Ended, report.Overrun, report.Ended)
 		expectEqual(t, "deadline", events[1].Deadline, 10*time.Minute)
 	})
 }
@@ -172,7 +172,7 @@ func TestNoLimitMeansNoAlarm(t *testing.T) {
 			watchdog.Exempt(ctx)
 			return sleepFor(time.Hour)(ctx)
 		})
-		r.Expect(t)
+		r.WantNone()
 	})
 }
 
@@ -185,11 +185,11 @@ func TestContextDeadlineIsLookedAtJustBefore(t *testing.T) {
 			return job.Run(ctx, fn)
 		}
 		expectEqual(t, "a run that just makes it", runFor(sleepFor(9990*time.Millisecond)), nil)
-		r.Expect(t)
+		r.WantNone()
 		if err := runFor(awaitCancel); !errors.Is(err, watchdog.ErrStuck) || !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("error = %v", err)
 		}
-		expectCause(t, r.Expect(t, report.Overrun, report.Ended)[0], diagnose.ChanReceive, "awaitCancel")
+		expectCause(t, r.WantTypes(report.Overrun, report.Ended)[0], diagnose.ChanReceive, "awaitCancel")
 	})
 }
 
@@ -201,7 +201,7 @@ func TestLooksAtHealthyRunsAreRationed(t *testing.T) {
 			_ = job.Run(ctx, sleepFor(99*time.Millisecond))
 			cancel()
 		}
-		r.Expect(t)
+		r.WantNone()
 		if captures := r.Status().Captures; captures > 75 {
 			t.Errorf("%d captures in 30 s", captures)
 		}
@@ -223,7 +223,7 @@ func TestHeartbeatsTellSlowFromStuck(t *testing.T) {
 		})
 		expectEqual(t, "stuck", errors.Is(err, watchdog.ErrStuck), true)
 		expectEqual(t, "time to the cancel", time.Since(began), time.Hour)
-		r.Expect(t, report.Overrun, report.Ended)
+		r.WantTypes(report.Overrun, report.Ended)
 	})
 }
 
@@ -239,7 +239,7 @@ func TestAHeartbeatAfterSilenceClearsTheAlarm(t *testing.T) {
 			expectEqual(t, "healthy while advancing", r.Status().Healthy, true)
 			return nil
 		})
-		r.Expect(t, report.Overrun, report.GaveUp, report.Resumed, report.Ended)
+		r.WantTypes(report.Overrun, report.GaveUp, report.Resumed, report.Ended)
 	})
 }
 
@@ -262,7 +262,7 @@ func TestOnlyACriticalRunFailsHealthAndReachesOnGiveUp(t *testing.T) {
 		start(r.Job("vital", watchdog.Spec{Deadline: time.Minute, Abort: true, Critical: true}), r.hang)
 		pass(69 * time.Second)
 		expectEqual(t, "healthy before the last step", r.Status().Healthy, true)
-		expectEqual(t, "action on a wait that is no connection", r.Of(report.Aborted)[0].Action, "")
+		expectEqual(t, "action on a wait that is no connection", r.OfType(report.Aborted)[0].Action, "")
 		pass(time.Second)
 		expectEqual(t, "healthy after it", r.Status().Healthy, false)
 		r.free()
@@ -288,7 +288,7 @@ func TestABrokenCaptureCostsOnlyTheDiagnosis(t *testing.T) {
 						t.Errorf("cancelled %v late with %v", late, err)
 					}
 				}
-				expectCause(t, r.Expect(t, report.Overrun, report.Ended, report.Overrun, report.Ended)[2], diagnose.Unknown, "")
+				expectCause(t, r.WantTypes(report.Overrun, report.Ended, report.Overrun, report.Ended)[2], diagnose.Unknown, "")
 			})
 		})
 	}
@@ -299,7 +299,7 @@ func TestALateCaptureStillGivesItsDiagnosis(t *testing.T) {
 		r.SetCapture(func() (*stackdump.Dump, error) { time.Sleep(time.Second); return stackdump.CaptureProfile() })
 		start(r.Job("sync", cancelling), r.hang)
 		pass(62 * time.Second)
-		expectCause(t, r.Expect(t, report.Overrun, report.Overrun)[1], diagnose.ChanReceive, "hang")
+		expectCause(t, r.WantTypes(report.Overrun, report.Overrun)[1], diagnose.ChanReceive, "hang")
 		expectEqual(t, "runs counted", r.Count(report.Overrun), 1)
 	})
 }
@@ -310,7 +310,7 @@ func TestARunThatEndsDuringTheCaptureLendsNothingToItsSuccessor(t *testing.T) {
 		job := r.Job("sync", cancelling)
 		expectEqual(t, "the late run's error", job.Run(t.Context(), sleepFor(time.Minute+time.Millisecond)), nil)
 		expectEqual(t, "its successor's", job.Run(t.Context(), func(ctx context.Context) error { time.Sleep(time.Second); return ctx.Err() }), nil)
-		events := r.Expect(t, report.Overrun, report.Ended)
+		events := r.WantTypes(report.Overrun, report.Ended)
 		expectCause(t, events[0], diagnose.Unknown, "")
 		expectEqual(t, "outcome", events[1].Outcome, report.OK)
 	})

@@ -29,7 +29,7 @@ func TestHealthyRunAllocatesOnce(t *testing.T) {
 		return ctx.Err()
 	}
 	expectEqual(t, "allocations", testing.AllocsPerRun(1000, func() { _ = job.Run(ctx, beat) }), 1)
-	r.Expect(t)
+	r.WantNone()
 }
 
 func TestLabelsAreKeptAndRestored(t *testing.T) {
@@ -97,7 +97,7 @@ func TestParentCancelReachesTheRunAndItsChildren(t *testing.T) {
 		return context.Cause(child)
 	})
 	expectEqual(t, "error", err, io.EOF)
-	r.Expect(t)
+	r.WantNone()
 }
 
 func TestPanicAndGoexitPassThrough(t *testing.T) {
@@ -114,7 +114,7 @@ func TestPanicAndGoexitPassThrough(t *testing.T) {
 				t.Error("Run returned")
 			}()
 			expectEqual(t, "panic seen by the caller", <-recovered, name == "panic")
-			expectEqual(t, "outcome", r.Expect(t, report.Overrun, report.Ended)[1].Outcome, report.Panicked)
+			expectEqual(t, "outcome", r.WantTypes(report.Overrun, report.Ended)[1].Outcome, report.Panicked)
 		})
 	}
 }
@@ -154,7 +154,7 @@ func TestRespecLeavesRunsUnderWayAlone(t *testing.T) {
 			t.Errorf("the new spec did not apply: %v", err)
 		}
 		expectEqual(t, "the older run's error", <-slow, nil)
-		r.Expect(t, report.Overrun, report.Ended)
+		r.WantTypes(report.Overrun, report.Ended)
 	})
 }
 
@@ -180,7 +180,7 @@ func TestAttrsReachOnlyTheirRunsAlerts(t *testing.T) {
 			return awaitCancel(watchdog.WithAttrs(ctx, slog.Int("message", 2)))
 		})
 		_ = job.Run(t.Context(), awaitCancel)
-		overruns := r.Of(report.Overrun)
+		overruns := r.OfType(report.Overrun)
 		expectEqual(t, "attrs", slog.GroupValue(overruns[0].Attrs...).String(), "[tenant=a message=2]")
 		expectEqual(t, "the next run's attrs", len(overruns[1].Attrs), 0)
 	})
@@ -196,7 +196,7 @@ func TestJobsPastTheBoundAreStillWatched(t *testing.T) {
 		expectEqual(t, "jobs remembered", len(r.Status().Jobs), watchdog.MaxJobs+1)
 
 		_ = r.Job("one-more", cancelling).Run(t.Context(), awaitCancel)
-		overrun := r.Expect(t, report.Misconfigured, report.Overrun, report.Ended)[1]
+		overrun := r.WantTypes(report.Misconfigured, report.Overrun, report.Ended)[1]
 		expectEqual(t, "job", overrun.Job, "one-more")
 		expectCause(t, overrun, diagnose.ChanReceive, "awaitCancel")
 	})
@@ -217,7 +217,7 @@ func TestEveryKeepsItsRateThroughErrors(t *testing.T) {
 		expectEqual(t, "error", err, context.DeadlineExceeded)
 		expectEqual(t, "starts", strings.Join(starts, " "), "0s 10s 33s 40s")
 		pass(0)
-		r.Expect(t, report.Failed, report.Failed, report.Failed, report.Failed)
+		r.WantTypes(report.Failed, report.Failed, report.Failed, report.Failed)
 	})
 }
 
@@ -230,7 +230,7 @@ func TestEveryReportsAtThreeIntervalsAndStopsAtShutdown(t *testing.T) {
 		result := make(chan error)
 		go func() { result <- job.Every(t.Context(), time.Hour, r.hang) }()
 		pass(3 * time.Hour)
-		expectEqual(t, "deadline", r.Expect(t, report.Overrun)[0].Deadline, 3*time.Hour)
+		expectEqual(t, "deadline", r.WantTypes(report.Overrun)[0].Deadline, 3*time.Hour)
 		expectEqual(t, "next due", time.Until(r.Status().Jobs[0].NextDue), time.Hour)
 		r.free()
 		expectEqual(t, "Shutdown", r.Shutdown(t.Context()), nil)
@@ -245,7 +245,7 @@ func TestAFloodOfFailuresIsFolded(t *testing.T) {
 			job.RunAndLog(t.Context(), func(context.Context) error { return io.EOF })
 		}
 		pass(time.Second)
-		if entries := len(r.Of(report.Failed)); entries > 15 || r.Count(report.Failed) != 1000 {
+		if entries := len(r.OfType(report.Failed)); entries > 15 || r.Count(report.Failed) != 1000 {
 			t.Errorf("%d entries count %d failures", entries, r.Count(report.Failed))
 		}
 	})

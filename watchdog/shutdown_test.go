@@ -29,7 +29,7 @@ func TestShutdownWaitsForRunsAndAdmitsNestedOnes(t *testing.T) {
 		expectEqual(t, "Shutdown", r.Shutdown(t.Context()), nil)
 		expectEqual(t, "its wait", time.Since(began), 20*time.Second)
 		expectEqual(t, "the nested run", <-outer, nil)
-		r.Expect(t)
+		r.WantNone()
 	})
 }
 
@@ -56,7 +56,7 @@ func TestShutdownNamesWhatDidNotFinish(t *testing.T) {
 				t.Errorf("want %s in the error: %v", want, err)
 			}
 		}
-		for _, event := range r.Of(report.Unfinished) {
+		for _, event := range r.OfType(report.Unfinished) {
 			expectCause(t, event, diagnose.ChanReceive, map[string]string{"export": "awaitCancel", "import": "hang"}[event.Job])
 		}
 		expectEqual(t, "unfinished", r.Count(report.Unfinished), 2)
@@ -76,6 +76,6 @@ func TestShutdownIsBoundedWhateverHangs(t *testing.T) {
 		if err := shutDownWithin(t, r, time.Second); err == nil || !strings.Contains(err.Error(), "export") {
 			t.Errorf("error = %v", err)
 		}
-		r.Expect(t, report.Unfinished)
+		r.WantTypes(report.Unfinished)
 	})
 }

@@ -1,4 +1,4 @@
-// Package watchtest lets the tests of adapters and examples assert on what a watchdog says.
+// Package watchtest lets tests assert on what a watchdog says.
 // Only tests import it.
 package watchtest
 
@@ -26,10 +26,19 @@ type Events struct {
 	all []report.Event
 }
 
-// New returns a watchdog that is shut down with the test, and its events.
+// NewEvents returns an empty sink.
+func NewEvents(tb testing.TB) *Events { return &Events{tb: tb} }
+
+// New is NewWith for a test that wants full dumps however slow its build is.
 func New(tb testing.TB, sinks ...report.Sink) (*watchdog.Watchdog, *Events) {
-	events := &Events{tb: tb}
-	wd := watchdog.New(watchdog.Config{Sinks: append([]report.Sink{events}, sinks...), PauseBudget: time.Second})
+	return NewWith(tb, watchdog.Config{Sinks: sinks, PauseBudget: time.Second})
+}
+
+// NewWith returns a watchdog that is shut down with the test, and its events.
+func NewWith(tb testing.TB, config watchdog.Config) (*watchdog.Watchdog, *Events) {
+	events := NewEvents(tb)
+	config.Sinks = append(slices.Clone(config.Sinks), events)
+	wd := watchdog.New(config)
 	tb.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), Patience)
 		defer cancel()
@@ -69,12 +78,44 @@ func (es *Events) Await(what report.EventType, job string) report.Event {
 	return es.Of(what, job)[0]
 }
 
+// OfType returns the events so far of any of the types.
+func (es *Events) OfType(types ...report.EventType) []report.Event {
+	return slices.DeleteFunc(es.All(), func(e report.Event) bool { return !slices.Contains(types, e.Type) })
+}
+
+// Count adds up the runs that the events of a type stand for, reminders aside.
+func (es *Events) Count(what report.EventType) (n int) {
+	for _, e := range es.OfType(what) {
+		if !e.Reminder {
+			n += e.Count
+		}
+	}
+	return n
+}
+
+// AwaitCount waits until the events of a type stand for n runs, and returns the first of them.
+func (es *Events) AwaitCount(what report.EventType, n int) report.Event {
+	es.tb.Helper()
+	if !Eventually(func() bool { return es.Count(what) >= n }) {
+		es.tb.Fatalf("%d runs %s, want %d, among:\n%v", es.Count(what), what, n, es)
+	}
+	return es.OfType(what)[0]
+}
+
+// WantTypes fails the test unless the events so far have exactly these types, and returns them.
+func (es *Events) WantTypes(want ...report.EventType) []report.Event {
+	es.tb.Helper()
+	all := es.All()
+	if !slices.EqualFunc(all, want, func(e report.Event, what report.EventType) bool { return e.Type == what }) {
+		es.tb.Fatalf("want events %v, got:\n%v", want, es)
+	}
+	return all
+}
+
 // WantNone fails the test if there has been any event.
 func (es *Events) WantNone() {
 	es.tb.Helper()
-	if len(es.All()) > 0 {
-		es.tb.Errorf("want no events, got:\n%v", es)
-	}
+	es.WantTypes()
 }
 
 func (es *Events) String() string {
