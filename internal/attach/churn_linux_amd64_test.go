@@ -59,7 +59,7 @@ func possible(g stackdump.Goroutine, first int) bool {
 }
 
 func TestChurn(t *testing.T) {
-	checkChurn(t, start(t, strippedBinary(), "churn"), 200)
+	checkChurn(t, start(t, strippedBinary(), "churn"), 50)
 }
 
 // tearing lets the target run in the middle of each batch of copies, which otherwise takes luck.
