@@ -192,6 +192,7 @@ var otherForms = map[string]form{
 	"noise, prefixed":   then(withNoise, logged("{time} {line}")),
 	"noise, docker":     then(withNoise, dockerSplitAt(1024)),
 	"noise, unprefixed": then(logged("billing-1  | {line}"), withNoise),
+	"in a long log":     then(lineForms["json lines"], framed(strings.Repeat("a.go:1 served\n", 500), strings.Repeat("a.go:1 served\n", 500))),
 	"code fence":        framed("It hung again:\n\n```\n", "```\nAny ideas?\n"),
 	"first line marked": framed("2026/12/31 23:59:59 watchdog: stacks: ", ""),
 	"marked in a pod":   then(framed("2026/12/31 23:59:59 stacks: ", ""), logged("billing-1  | {line}")),

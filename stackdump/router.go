@@ -10,10 +10,11 @@ import (
 // The source alone is not enough. A logger that is handed a whole dump marks only its first line,
 // some logs give every line an id of its own, and ordinary messages can look like rows.
 type router struct {
-	log      *logState
-	streams  []*stream
-	bySource map[source]*stream
-	latest   *stream
+	log       *logState
+	streams   []*stream
+	bySource  map[source]*stream
+	latest    *stream
+	lastRowAt int // log.otherLines when a row was last taken
 
 	// fresh lists the streams whose first row is held, for a few rows after it.
 	fresh []freshStream
@@ -52,7 +53,7 @@ func (rt *router) route(from source, r *row) (own *stream, taken bool) {
 	case r.opens():
 		const patience = 64 // rows
 		s = rt.newStream(from)
-		s.held = r.clone()
+		s.held, rt.lastRowAt = r.clone(), rt.log.otherLines
 		rt.fresh = append(rt.fresh, freshStream{s, rt.rows + patience})
 		return nil, true
 	case r.followsOpening() && !rt.settled() && rt.second == nil:
@@ -71,7 +72,7 @@ func (rt *router) route(from source, r *row) (own *stream, taken bool) {
 }
 
 func (rt *router) deliver(s *stream, r *row) {
-	rt.latest = s
+	rt.latest, rt.lastRowAt = s, rt.log.otherLines
 	s.add(r)
 }
 

@@ -3,6 +3,7 @@ package stackdump
 import (
 	"bytes"
 	"cmp"
+	"slices"
 )
 
 // maxNesting is how many encodings deep a dump is looked for. A JSON logger's field,
@@ -84,7 +85,7 @@ func (l *layer) readLine(outer source, line []byte) *margins {
 			near, nearStart = m, start
 		}
 	}
-	if l.joinTagged(outer, whole) == nil || l.unwrap(outer, line) || l.search(outer, line) {
+	if l.joinTagged(outer, whole) == nil || l.worthSearching(line) && (l.unwrap(outer, line) || l.search(outer, line)) {
 		return nil
 	}
 	l.log.otherLines++
@@ -94,6 +95,16 @@ func (l *layer) readLine(outer source, line []byte) *margins {
 		}
 	}
 	return nil
+}
+
+// openingSigns are in every line that can start a dump, an aside, or what is left of either.
+var openingSigns = []string{"goroutine", "0x", "---", "profile: ", "DATA RACE", "runtime stack"}
+
+// worthSearching spares the long stretches of a log between its dumps the cost of a search.
+func (l *layer) worthSearching(line []byte) bool {
+	const longStretch = 200 // lines
+	return l.log.otherLines-l.lastRowAt < longStretch ||
+		slices.ContainsFunc(openingSigns, func(sign string) bool { return contains(line, sign) })
 }
 
 // readBetween reads a line whose first margin ends at start, and reports whether the rest fits too.
