@@ -1,12 +1,14 @@
 package stackdump
 
 import (
+	"encoding/binary"
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
 	"hash/fnv"
 	"html"
 	"html/template"
+	"math/rand/v2"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -56,8 +58,7 @@ func jsonString(s string) string {
 func csvRecord(fields ...string) string {
 	var out strings.Builder
 	w := csv.NewWriter(&out)
-	w.Write(fields)
-	w.Flush()
+	must(w.WriteAll([][]string{fields}))
 	return out.String()
 }
 
@@ -99,6 +100,19 @@ func dockerSplitAt(size int) form {
 			piece += "\n"
 		}
 		return fmt.Sprintf(`{"log":%s,"stream":"stderr","time":%q}`, jsonString(piece), stampOf(i).Format(time.RFC3339Nano))
+	})
+}
+
+// journalJSON is journalctl -o json, which orders the fields anew on each line.
+func journalJSON(pid string) form {
+	return eachLine(func(i int, line string) string {
+		fields := []string{
+			`"MESSAGE":` + jsonString(line), `"_PID":"` + pid + `"`, `"_HOSTNAME":"node-a"`, `"_SYSTEMD_UNIT":"billing.service"`,
+			fmt.Sprintf(`"__CURSOR":"s=7ab1;i=%x;m=%x"`, 0x190+i, i*7919), fmt.Sprintf(`"__REALTIME_TIMESTAMP":"%d"`, stampOf(i).UnixMicro()),
+			`"PRIORITY":"6"`, `"_UID":"0"`, `"_GID":"0"`, `"_COMM":"billing"`, `"_TRANSPORT":"stdout"`, `"_CMDLINE":"/bin/billing -v"`,
+		}
+		rand.New(rand.NewPCG(6, uint64(i))).Shuffle(len(fields), func(i, j int) { fields[i], fields[j] = fields[j], fields[i] })
+		return "{" + strings.Join(fields, ",") + "}"
 	})
 }
 
@@ -166,6 +180,7 @@ var lineForms = map[string]form{
 	"logfmt lines":    logged(`ts={time} level=error caller=log.go:12 msg={quoted} app=billing`),
 	"cri split":       criSplitAt(50),
 	"docker split":    then(framed("", "\n"), dockerSplitAt(1024)),
+	"journald json":   journalJSON("812"),
 	"changing level": eachLine(func(i int, line string) string {
 		return []string{"INFO  ", "ERROR ", "WARN  "}[i%3] + line
 	}),
@@ -193,6 +208,12 @@ var otherForms = map[string]form{
 	"noise, docker":     then(withNoise, dockerSplitAt(1024)),
 	"noise, unprefixed": then(logged("billing-1  | {line}"), withNoise),
 	"in a long log":     then(lineForms["json lines"], framed(strings.Repeat("a.go:1 served\n", 500), strings.Repeat("a.go:1 served\n", 500))),
+	"docker api": eachLine(func(_ int, line string) string {
+		return string(binary.BigEndian.AppendUint32([]byte{2, 0, 0, 0}, uint32(len(line)+1))) + line
+	}),
+	"short ids": eachLine(func(i int, line string) string {
+		return fmt.Sprintf("billing %x %s", []int{0xabc000, 0xdef000, 0xfed000, 0xabc000, 0xdef000, 0xfed000, 0xcab000, 0x123000}[i%8]+i%10+i/10<<4, line)
+	}),
 	"code fence":        framed("It hung again:\n\n```\n", "```\nAny ideas?\n"),
 	"first line marked": framed("2026/12/31 23:59:59 watchdog: stacks: ", ""),
 	"marked in a pod":   then(framed("2026/12/31 23:59:59 stacks: ", ""), logged("billing-1  | {line}")),
@@ -227,7 +248,7 @@ var otherForms = map[string]form{
 	"html":           then(html.EscapeString, framed("<html><body><pre>", "</pre></body></html>")),
 	"html template": func(text string) string {
 		var page strings.Builder
-		template.Must(template.New("").Parse("<pre>\n{{.}}</pre>")).Execute(&page, text)
+		must(template.Must(template.New("").Parse("<pre>\n{{.}}</pre>")).Execute(&page, text))
 		return page.String()
 	},
 	"terminal of 80": wrappedAt(80),

@@ -3,6 +3,7 @@ package stackdump
 import (
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -37,11 +38,18 @@ func parseAllText(t testing.TB, text string) []Process {
 	return processes
 }
 
+// must is for writes to memory.
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
 func gzipOf(text string) string {
 	var zipped bytes.Buffer
 	w := gzip.NewWriter(&zipped)
-	w.Write([]byte(text))
-	w.Close()
+	_, err := w.Write([]byte(text))
+	must(errors.Join(err, w.Close()))
 	return zipped.String()
 }
 

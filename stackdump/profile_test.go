@@ -76,7 +76,7 @@ func profileOf(sampleType string, counts ...int64) *profile.Profile {
 
 func encoded(p *profile.Profile) string {
 	var data bytes.Buffer
-	p.WriteUncompressed(&data)
+	must(p.WriteUncompressed(&data))
 	return data.String()
 }
 

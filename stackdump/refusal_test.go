@@ -15,7 +15,7 @@ import (
 
 func ownProfile(name string, debug int) string {
 	var out bytes.Buffer
-	pprof.Lookup(name).WriteTo(&out, debug)
+	must(pprof.Lookup(name).WriteTo(&out, debug))
 	return out.String()
 }
 

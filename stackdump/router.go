@@ -40,6 +40,9 @@ func (rt *router) route(from source, r *row) (own *stream, taken bool) {
 	rt.rows++
 	rt.fresh = slices.DeleteFunc(rt.fresh, func(f freshStream) bool { return f.held == nil || f.until < rt.rows })
 	from = rt.steady(from)
+	if s := rt.latest; s != nil && len(rt.varying) > 0 && rt.bySource[from] == nil && from.sameBut(s.source, anyWord) {
+		from = s.source // one of the words that vary happened to be a number
+	}
 	s := rt.bySource[from]
 	if s == nil && !r.opens() {
 		s = rt.learnVarying(from, r)

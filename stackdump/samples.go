@@ -16,10 +16,10 @@ func (b *tracebackBuilder) samples() (dumps, lone []*Dump) {
 	b.end()
 	b.goroutines = b.built.take()
 	var (
-		all     = b.goroutines
-		indexOf = make(map[uint64]int32, len(all))
-		start   = 0 // of the dump being gathered
-		opening = 0 // of the last traceback that came after other text
+		all      = b.goroutines
+		lastSeen = newIDIndex(all)
+		start    = 0 // of the dump being gathered
+		opening  = 0 // of the last traceback that came after other text
 	)
 	cutAt := func(end int) {
 		if end > start {
@@ -37,21 +37,41 @@ func (b *tracebackBuilder) samples() (dumps, lone []*Dump) {
 				continue
 			}
 		}
-		earlier, repeated := indexOf[id]
-		repeated = repeated && int(earlier) >= start && id != 0
+		earlier := lastSeen(id, i)
+		repeated := earlier >= start && id != 0
 		switch {
 		case repeated && b.marks[i]&ofThread != 0 && b.marks[earlier]&unavailable != 0:
 			// The dump could not show this goroutine's stack, and its own thread now has.
 			b.marks[earlier] = dropped
-		case (repeated || id == 1) && opening > start && i-opening <= maxLeaders && (!repeated || int(earlier) < opening):
+		case (repeated || id == 1) && opening > start && i-opening <= maxLeaders && (!repeated || earlier < opening):
 			cutAt(opening)
 		case repeated:
-			cutAt(max(b.firstLeader(i), int(earlier)+1))
+			cutAt(max(b.firstLeader(i), earlier+1))
 		}
-		indexOf[id] = int32(i)
 	}
 	cutAt(len(all))
 	return slices.DeleteFunc(dumps, func(d *Dump) bool { return len(d.Goroutines) == 0 }), lone
+}
+
+// newIDIndex returns a function that records an id's index, and returns the one it had before or -1.
+// It keeps as many as it can in a slice, since a map would take a twentieth of all parsing.
+func newIDIndex(goroutines []Goroutine) func(id uint64, index int) int {
+	const maxSpread = 8
+	recent := uint64(0)
+	for i := range goroutines {
+		recent = max(recent, goroutines[i].ID)
+	}
+	// Ids count up, so a pile of goroutines is close below the highest.
+	near, far := make([]int32, min(recent+1, uint64(maxSpread*len(goroutines)))), map[uint64]int32{}
+	return func(id uint64, index int) int {
+		var before int32
+		if age := recent - id; age < uint64(len(near)) {
+			before, near[age] = near[age], int32(index+1)
+		} else {
+			before, far[id] = far[id], int32(index+1)
+		}
+		return int(before) - 1
+	}
 }
 
 // leads reports whether goroutine i is one that the runtime prints first.
@@ -115,7 +135,9 @@ func lacksOuterEnd(goroutines []Goroutine, m mark) bool {
 	if last.ID == 0 || hasCreator(last) || len(frames) == 0 || m&(lockedThread|damaged) != 0 {
 		return false
 	}
-	return !slices.Contains(outermost, frames[len(frames)-1].Func) && slices.ContainsFunc(goroutines, hasCreator)
+	outer := frames[len(frames)-1].Func
+	starting := last.ID == 1 && strings.Contains(outer, ".init")
+	return !starting && !slices.Contains(outermost, outer) && slices.ContainsFunc(goroutines, hasCreator)
 }
 
 // losses says what is wrong with goroutines[start:end].

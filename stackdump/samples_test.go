@@ -60,6 +60,17 @@ func TestInterleavedProcessesStayApart(t *testing.T) {
 	}
 }
 
+func TestRichRecordsAreToldApartByTheirOrigin(t *testing.T) {
+	first, second := testdata(t, "forms/clean.txt"), testdata(t, "forms/sigquit.txt")
+	processes := parseAllText(t, interleave(rand.New(rand.NewPCG(7, 7)), journalJSON("812")(first), journalJSON("913")(second)))
+	if len(processes) != 2 {
+		t.Fatalf("got %d processes", len(processes))
+	}
+	for _, p := range processes {
+		wantSamples(t, p, map[string]string{"812": first, "913": second}[p.Name])
+	}
+}
+
 func TestAPodWhoseLogStartsMidDumpStaysApart(t *testing.T) {
 	text := testdata(t, "forms/clean.txt")
 	_, headless, _ := strings.Cut(text, "\n")

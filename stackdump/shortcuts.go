@@ -66,10 +66,11 @@ func (s *stream) addKnownFrames(margin pattern, text []byte) []byte {
 				break
 			}
 			b.creator, b.current.Parent = b.table.frames[f.id], parent
-		} else if len(rest) > 0 && rest[len(rest)-1] == ')' {
-			frames, args = append(frames, f.id), append(args, firstArg(rest))
 		} else {
-			break
+			if !hasAt(rest, max(0, len(rest)-1), ")") {
+				break
+			}
+			frames, args = append(frames, f.id), append(args, firstArg(rest))
 		}
 		guess, pos = &f.next, end
 	}
@@ -95,7 +96,7 @@ func (g *guesses) other(t *table, call, after []byte) *shortcut {
 	if !fits(f) {
 		return nil
 	}
-	g[0], g[1] = f, g[0]
+	*g = guesses{f, g[0]}
 	return f
 }
 

@@ -25,6 +25,11 @@ func (s source) within(other source) bool {
 	return true
 }
 
+// sameBut reports whether s has the words of other, apart from the one given.
+func (s source) sameBut(other source, word string) bool {
+	return slices.Equal(s.words(), slices.DeleteFunc(other.words(), func(w string) bool { return w == word }))
+}
+
 // maxMargin is how much of the text on either side of a row is looked at.
 const maxMargin = 2 << 10
 
@@ -137,15 +142,35 @@ func fieldValueEnd(text []byte, i int) int {
 
 // with adds the words of a line's margins to the source of the text that holds the line.
 func (s source) with(before, after []byte) source {
-	words := []byte(s)
-	for _, margin := range [][]byte{lastBytes(before, maxMargin), firstBytes(after, maxMargin)} {
+	// A record this rich has cursors and ids that no rule could tell from names, and may order
+	// its fields anew on each line. But it also calls its origin by one of the usual names.
+	const richRecord = 10 // fields
+	margins := [][]byte{lastBytes(before, maxMargin), firstBytes(after, maxMargin)}
+	rich := bytes.Count(margins[0], []byte(`":`))+bytes.Count(margins[1], []byte(`":`)) >= richRecord
+	var words []string
+	var field []byte
+	for _, margin := range margins {
 		for w := range marginWords(margin) {
-			if w.naming {
-				words = append(append(words, margin[w.start:w.end]...), ' ')
+			spelling, isKey := margin[w.start:w.end], hasAt(margin, w.end, `":`)
+			switch {
+			case rich && isKey:
+				field = spelling
+			case w.naming && (field == nil || namesOrigin(field)):
+				words = append(words, string(spelling)+" ")
 			}
 		}
 	}
-	return source(words)
+	if rich {
+		slices.Sort(words)
+	}
+	return s + source(strings.Join(words, ""))
+}
+
+var originFields = strings.Fields("pod container host instance node replica task stream pid package service unit app process")
+
+func namesOrigin(field []byte) bool {
+	field = bytes.ToLower(field)
+	return slices.ContainsFunc(originFields, func(name string) bool { return contains(field, name) })
 }
 
 // processNames names each source by the words that set it apart from the others.
@@ -161,7 +186,7 @@ func processNames(sources []source) []string {
 	for i, s := range sources {
 		var own []string
 		for _, word := range s.words() {
-			if uses[word] < len(sources) && len(own) < maxWords && !slices.Contains(own, word) {
+			if word != anyWord && uses[word] < len(sources) && len(own) < maxWords && !slices.Contains(own, word) {
 				own = append(own, word)
 			}
 		}

@@ -151,7 +151,7 @@ func TestDamageIsReported(t *testing.T) {
 		"place lost":             {strings.Replace(five, "\tapp/main.go:7 +0x1d\n", "", 1) + six, 2, "1 goroutine (5)"},
 		"frames lost":            {"goroutine 5 [select]:\n" + six, 2, "1 goroutine (5)"},
 		"labels broken":          {strings.Replace(five, "]:", `] {a "b"}:`, 1) + six, 2, "1 goroutine (5)"},
-		"cut between lines":      {five + six[:strings.Index(six, "created")], 2, "cut off in goroutine 6"},
+		"cut between lines":      {five + strings.Split(six, "created")[0], 2, "cut off in goroutine 6"},
 		"cut gzip":               {func(z string) string { return z[:len(z)-4] }(gzipOf(five + six)), 2, "cut or corrupt"},
 		"profile cut":            {"goroutine profile: total 9\n5 @ 0x1\n#\t0x1\tmain.f+0x1\ta.go:1\n", 5, "5 of its 9"},
 		"profile start lost":     {"5 @ 0x1\n#\t0x1\tmain.f+0x1\ta.go:1\n", 5, "first line is missing"},

@@ -213,6 +213,12 @@ func (l *layer) unwrap(outer source, line []byte) bool {
 		l.inner.readLines(outer, plain, false)
 		return true
 	}
+	// Docker's API puts the stream's number and a length, in binary, in front of each line.
+	const frameHeader = 8
+	if len(line) >= frameHeader && (line[0] == 1 || line[0] == 2) && hasAt(line, 1, "\x00\x00\x00") {
+		l.inner.readLines(outer, line[frameHeader:], false)
+		return true
+	}
 	for _, stand := range standIns {
 		if contains(line, stand.in) {
 			l.inner.readLines(outer, bytes.ReplaceAll(line, []byte(stand.in), []byte(stand.of)), false)

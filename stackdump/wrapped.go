@@ -21,7 +21,7 @@ func wrapWidth(text []byte) int {
 	splitRows := 0
 	for line := range bytes.Lines(text) {
 		line = bytes.TrimRight(line, "\r\n")
-		if r := (row{}); previous != nil && !(r.read(line, 0) && r.certain) && !endsInRow(previous) {
+		if r := (row{}); previous != nil && (!r.read(line, 0) || !r.certain) && !endsInRow(previous) {
 			// Other rows can take the rest of any line, and so prove nothing.
 			splitRows += countOf(r.spans(previous, line) && r.certain && slices.Contains([]rowKind{callRow, placeRow, profileFrameRow}, r.kind))
 		}
