@@ -9,7 +9,7 @@ import (
 // NewFrame makes a Frame from a symbol as a traceback, a profile or a binary's line table spells it.
 // All three give the same Frame for the same call.
 func NewFrame(symbol, file string, line int) Frame {
-	frame := Frame{Func: withoutTypeArguments(symbol), File: strings.ReplaceAll(file, `\`, "/"), Line: line}
+	frame := Frame{Func: withoutTypeArguments(symbol), File: strings.ReplaceAll(file, `\`, "/"), Line: max(line, 0)}
 	if frame.Func == "panic" {
 		frame.Func = "runtime.gopanic"
 	}

@@ -139,7 +139,7 @@ func (ps *profileStacks) framesAt(location *profile.Location) []uint32 {
 			// A name is stored once however often it is used, so its length is not paid for by the input.
 			const longestName = 4 << 10
 			name, file := f.Name[:min(len(f.Name), longestName)], f.Filename[:min(len(f.Filename), longestName)]
-			place := strconv.AppendInt([]byte(file+":"), max(line.Line, 0), 10)
+			place := strconv.AppendInt([]byte(file+":"), line.Line, 10)
 			ids = append(ids, ps.table.frame([]byte(name), place).id)
 			ps.named = true
 		}

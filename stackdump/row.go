@@ -299,7 +299,7 @@ func afterTab(line []byte, i int) bool { return i > 0 && line[i-1] == '\t' }
 // skipPlace returns the end of the file:line whose first run of name characters is line[i:nameEnd], or -1.
 func skipPlace(line []byte, i, nameEnd int) int {
 	colon := nameEnd
-	if !hasAt(line, colon, ":") || !digits.at(line, colon+1) {
+	if !hasAt(line, colon, ":") || !digits.at(line, colon+1) && !hasAt(line, colon, ":-") {
 		// A path may have spaces and brackets if a tab or the root shows where it starts.
 		const maxPath = 400
 		drive := nameEnd == i+1 && letters[line[i]] && (hasAt(line, nameEnd, ":/") || hasAt(line, nameEnd, `:\`))
@@ -312,7 +312,8 @@ func skipPlace(line []byte, i, nameEnd int) int {
 			return -1
 		}
 	}
-	if _, end := readDecimal(line, colon+1); end > colon+1 {
+	number := colon + 1 + countOf(hasAt(line, colon, ":-")) // the compiler has no line for some instructions
+	if _, end := readDecimal(line, number); end > number {
 		return end
 	}
 	return -1

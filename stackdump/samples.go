@@ -77,7 +77,8 @@ func newIDIndex(goroutines []Goroutine) func(id uint64, index int) int {
 // leads reports whether goroutine i is one that the runtime prints first.
 func (b *tracebackBuilder) leads(i int) bool {
 	g := &b.goroutines[i]
-	return (g.ID == 0 || g.State == "running") && b.marks[i]&(unavailable|ofThread|dropped) == 0
+	signalled := g.State == "syscall" && b.marks[i]&afterText != 0 && i+1 < len(b.goroutines) && b.goroutines[i+1].ID == 1
+	return (g.ID == 0 || g.State == "running" || signalled) && b.marks[i]&(unavailable|ofThread|dropped) == 0
 }
 
 func (b *tracebackBuilder) opensTraceback(i int) bool {

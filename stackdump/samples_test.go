@@ -90,8 +90,9 @@ func TestSamplesStartWithTheGoroutineThatTookThem(t *testing.T) {
 		return fmt.Sprintf("goroutine %d [running]:\n%s\ngoroutine 1 [select]:\nmain.main()\n\ta.go:1 +0x1\n\ngoroutine 5 [select]:\n%[2]s", handler, someFrame)
 	}
 	sigquit := testdata(t, "forms/sigquit.txt")
+	inSyscall := "SIGQUIT: quit\n" + strings.Replace(dump(60), "running", "syscall", 1)
 	for _, separator := range []string{"", "\n", "-----\n", "=== 10 s later ===\n"} {
-		texts := []string{dump(40), dump(41), dump(41), sigquit, sigquit, dump(7)}
+		texts := []string{dump(40), dump(41), dump(41), sigquit, sigquit, dump(7), inSyscall}
 		wantSamples(t, onlyProcess(t, strings.Join(texts, separator)), texts...)
 	}
 }
