@@ -218,7 +218,7 @@ func TestZapSamplingLosesNoAlert(t *testing.T) {
 		})
 	}
 	runs.Wait()
-	shutDown(t, wd)
+	must(t, wd.Shutdown(t.Context()))
 	named := map[string]map[string]bool{"overrun": {}, "ended": {}}
 	for _, e := range logged() {
 		named[e.Event][e.Job] = true

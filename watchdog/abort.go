@@ -21,6 +21,8 @@ const (
 	maxAbortRounds = 3
 	// A reset is refused if the connection stirs between the proof and the act.
 	maxRefusals = 3
+	// Data that came just before the proof may be the answer, which the run has yet to read.
+	minQuiet = 10 * time.Millisecond
 )
 
 type abortProgress struct {
@@ -76,7 +78,9 @@ func (wd *Watchdog) abort(r *run, seen diagnose.RunFinding, now instant) {
 
 func resetAll(owned []stackdump.Socket) (done bool, refusal error) {
 	for _, socket := range owned {
-		if err := contain(func() error { return sockets.Reset(socket) }); err != nil {
+		if socket.TCP != nil && socket.TCP.SinceReceived < minQuiet {
+			refusal = sockets.ErrChanged
+		} else if err := contain(func() error { return sockets.Reset(socket) }); err != nil {
 			refusal = err
 		} else {
 			done = true
