@@ -1,4 +1,6 @@
 version: "2"
+run:
+  build-tags: [matrix]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, intrange, misspell, nolintlint, revive, unconvert, unparam]

@@ -1,5 +1,8 @@
 # `make test` needs only Go. The other targets say what else they need.
 
+SHELL := bash
+.SHELLFLAGS := -o pipefail -c
+
 GOLANGCI_LINT_VERSION := v2.15.0
 TOOLS := $(CURDIR)/.tools
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)
@@ -9,7 +12,7 @@ CONTRIB := $(filter ./contrib/%,$(MODULES))
 # each runs a command in each of some modules, and stops at the first failure.
 each = @set -e; for module in $(1); do echo "== $$module: $(2)"; (cd $$module && $(2)); done
 
-.PHONY: test test-contrib test-engines test-browser test-recorder test-attach soak lint cross bench record dist check-install
+.PHONY: test test-contrib test-engines test-browser test-recorder test-attach soak lint cross bench bench-contrib record dist check-install
 
 # The library, the command and the examples. GOFLAGS=-race adds the race detector.
 test:
@@ -28,6 +31,18 @@ test-browser:
 
 test-recorder:
 	cd recorder && go test ./...
+
+# Reads processes built by every supported Go release. Needs micromamba and a C compiler.
+test-attach:
+	internal/attach/matrix.sh
+
+# Prints the ratio of each peer to stuckdump. BENCH picks benchmarks; Attach needs dlv on PATH.
+BENCH ?= .
+bench:
+	cd bench && go test -run '^$$' -bench '$(BENCH)' -timeout 60m $(BENCHFLAGS) . | go run ./ratios
+
+bench-contrib:
+	@for module in $(CONTRIB); do (cd $$module && go test -run '^$$' -bench '$(BENCH)' $(BENCHFLAGS) ./...); done | (cd bench && go run ./ratios)
 
 SOAK_RUNS ?= 1000000
 soak:
