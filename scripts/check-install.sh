@@ -46,7 +46,7 @@ proxies=$(go env GOPROXY)
 GOPROXY="file://$(go env GOMODCACHE)/cache/download,${proxies%,direct}"
 export GOPROXY GOPRIVATE=${module%/*} GOMODCACHE=$work/modules GOBIN=$work/bin GOWORK=off
 export GOFLAGS="-modcacherw -trimpath" CGO_ENABLED=0
-cp testdata/forms/clean.txt "$work/dump.txt"
+cp testdata/corpus/http1-headers/debug2.txt "$work/dump.txt"
 ! git show HEAD:go.mod | grep -q '^replace' || fail "the root go.mod has a replace, which go install refuses"
 
 echo "== the archive"
