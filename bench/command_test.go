@@ -101,7 +101,7 @@ func BenchmarkCommandInput(b *testing.B) {
 		{"gzip", func(text []byte) []byte {
 			var zipped bytes.Buffer
 			w := gzip.NewWriter(&zipped)
-			w.Write(text)
+			_, _ = w.Write(text)
 			w.Close()
 			return zipped.Bytes()
 		}},
@@ -159,7 +159,7 @@ func BenchmarkCommandEndpoints(b *testing.B) {
 			answers := map[string][]byte{"": largeProfile(goroutines, 50), "2": largeDump(goroutines, 50)}
 			mux := http.NewServeMux()
 			mux.HandleFunc("/debug/pprof/goroutine", func(w http.ResponseWriter, r *http.Request) {
-				w.Write(answers[r.FormValue("debug")])
+				_, _ = w.Write(answers[r.FormValue("debug")])
 			})
 			args := []string{"--interval", "0", "--timeout", "1m"}
 			for range 200 {

@@ -58,7 +58,7 @@ func parseURL(address string) (*url.URL, error) {
 	case err != nil, u.Host == "", splitsPassword(u):
 		return nil, errors.New("not a valid address; write host:port or http://host:port/path, with any special characters of a password percent-encoded")
 	case u.Scheme != "http" && u.Scheme != "https":
-		return nil, fmt.Errorf("cannot fetch over %s; write http://, https:// or unix:", u.Scheme)
+		return nil, fmt.Errorf("cannot fetch over %s; write http://, https:// or unix:PATH", u.Scheme)
 	case u.Hostname() == "":
 		u.Host = net.JoinHostPort("localhost", u.Port())
 	}

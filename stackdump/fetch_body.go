@@ -3,6 +3,7 @@ package stackdump
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 )
@@ -39,7 +40,7 @@ func (b *body) Read(p []byte) (int, error) {
 	if b.size += int64(n); b.size > b.limit {
 		err = fmt.Errorf("%w: it is past the limit of %d MiB", ErrTooLarge, b.limit>>20)
 	}
-	if err != io.EOF {
+	if !errors.Is(err, io.EOF) {
 		b.err = err
 	}
 	return n, err

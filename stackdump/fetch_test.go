@@ -143,7 +143,7 @@ func TestFetchReportsTheCutAt64MiB(t *testing.T) {
 	server := serveForFetch(t, withFullDump(func(w http.ResponseWriter, _ *http.Request) {
 		for id := range pprofCut / each {
 			head, tail := fmt.Sprintf("goroutine %d [select]:\nmain.f", id+1), "()\n\t/app/main.go:9 +0x1\n\n"
-			io.WriteString(w, head+strings.Repeat("x", each-len(head)-len(tail))+tail)
+			_, _ = io.WriteString(w, head+strings.Repeat("x", each-len(head)-len(tail))+tail)
 		}
 	}))
 	dump, err := fetchOnce(t.Context(), server.URL, EndpointOptions{}, time.Second)
@@ -160,7 +160,7 @@ func TestFetchKeepsTheProfileWhenTheFullDumpBreaksOff(t *testing.T) {
 	for _, sent := range [][]byte{text, bytes.Repeat(text, 1+headSize/len(text))} {
 		server := serveForFetch(t, withFullDump(func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Length", fmt.Sprint(len(sent)+1))
-			w.Write(sent)
+			_, _ = w.Write(sent)
 		}))
 		dump, err := fetchOnce(t.Context(), server.URL, EndpointOptions{}, time.Second)
 		if !errors.Is(err, io.ErrUnexpectedEOF) || dump == nil || dump.Format != Profile {
@@ -178,7 +178,7 @@ func TestAnEndlessBodyStopsAtItsLimit(t *testing.T) {
 	e, _ := NewEndpoint(server.URL, EndpointOptions{})
 	defer e.Close()
 	err := e.FetchStatus(t.Context(), func(r io.Reader) error {
-		io.Copy(io.Discard, r)
+		_, _ = io.Copy(io.Discard, r)
 		return nil
 	})
 	if err == nil || !strings.Contains(err.Error(), "limit of 32 MiB") {
@@ -189,7 +189,7 @@ func TestAnEndlessBodyStopsAtItsLimit(t *testing.T) {
 func TestDrippingEndpointsKeepNoOtherWaiting(t *testing.T) {
 	var dripping, fetching sync.WaitGroup
 	slow := serveForFetch(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		io.WriteString(w, "goroutine 1 [select]:\n")
+		_, _ = io.WriteString(w, "goroutine 1 [select]:\n")
 		w.(http.Flusher).Flush()
 		dripping.Done()
 		<-r.Context().Done()
@@ -249,7 +249,7 @@ func TestFetchErrorsShowNoCredentials(t *testing.T) {
 		return r.FormValue("token") + password + r.Header.Get("X-Key")
 	}
 	for name, handler := range map[string]http.HandlerFunc{
-		"echo":    func(w http.ResponseWriter, r *http.Request) { io.WriteString(w, echo(r)) },
+		"echo":    func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, echo(r)) },
 		"hang up": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
 		"loop": func(w http.ResponseWriter, r *http.Request) {
 			http.Redirect(w, r, r.URL.RequestURI(), http.StatusFound)

@@ -107,3 +107,12 @@ func TestPprofOutputIsAProfile(t *testing.T) {
 		t.Error("no sample is tagged kind=net-read")
 	}
 }
+
+func TestAnAlertAndADumpInOneLogAreOneHang(t *testing.T) {
+	const alert = `{"level":"error","msg":"job is stuck","event":"overrun","incident":"a1","job":"sync-invoices","run":7,` +
+		`"kind":"net-read","protocol":"http","site":"main.syncInvoices","location":"billing/main.go:14","count":1,"summary":"it waits"}` + "\n"
+	r := reportOf(t, append([]byte(alert), readForm(t, "clean.txt")...), "-")
+	if f := r.Findings[0]; len(r.Sources) != 1 || len(r.Events) != 1 || len(r.Findings) != 1 || f.Verdict != diagnose.Stuck || f.Job != "sync-invoices" {
+		t.Errorf("got %d sources, %d events and findings %+v", len(r.Sources), len(r.Events), r.Findings)
+	}
+}

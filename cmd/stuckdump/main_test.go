@@ -98,7 +98,7 @@ func startCmd(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(cmd.Start())
 	ts.Defer(func() {
 		stdin.Close()
-		cmd.Wait()
+		_ = cmd.Wait()
 	})
 	var address, peer string
 	_, err = fmt.Fscan(bufio.NewReader(stdout), &address, &peer)

@@ -76,7 +76,10 @@ func overdueFindings(runs []report.RunStatus) []diagnose.Finding {
 			f = *run.Finding
 		}
 		f.Verdict, f.Job, f.Count = diagnose.Stuck, run.Job, 1
-		f.Evidence = append(slices.Clip(f.Evidence), "the watchdog says that the run is overdue; this is what it saw when it last looked")
+		f.Evidence = append(slices.Clip(f.Evidence), "This is what the process's watchdog saw when it last looked.")
+		if f.PeerState != "" {
+			f.PeerState += " (when the watchdog last looked)"
+		}
 		w := wayOf(&f)
 		if alike[w] == nil {
 			ways = append(ways, w)
@@ -100,5 +103,5 @@ func adoptPeer(f *diagnose.Finding, seen diagnose.Finding) {
 		// It is proven for only some of them.
 		f.Peer, f.LikelyPeer = "", seen.Peer
 	}
-	f.Evidence = append(slices.Clip(f.Evidence), "the peer and its state are as the watchdog saw them when it last looked")
+	f.Evidence = append(slices.Clip(f.Evidence), "The peer is the one that the process's watchdog found.")
 }

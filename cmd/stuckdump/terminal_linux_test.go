@@ -44,8 +44,15 @@ func onTerminal(t *testing.T, env string, args ...string) (*exec.Cmd, *bufio.Rea
 
 func finish(cmd *exec.Cmd, screen io.Reader) (shown string, status int) {
 	text, _ := io.ReadAll(screen) // A terminal ends with EIO.
-	cmd.Wait()
+	_ = cmd.Wait()
 	return string(text), cmd.ProcessState.ExitCode()
+}
+
+func interrupt(t *testing.T, cmd *exec.Cmd) {
+	t.Helper()
+	if err := cmd.Process.Signal(os.Interrupt); err != nil {
+		t.Fatal(err)
+	}
 }
 
 func TestColourOnATerminal(t *testing.T) {
@@ -75,7 +82,7 @@ func TestProgressThenCtrlC(t *testing.T) {
 			t.Fatalf("no progress was shown: %v", err)
 		}
 	}
-	cmd.Process.Signal(os.Interrupt)
+	interrupt(t, cmd)
 	shown, status := finish(cmd, screen)
 	if status != exitError || strings.Count(shown, "interrupted") != 1 || !strings.Contains(shown, "syncInvoices") {
 		t.Errorf("status %d, want what was read and one interruption:\n%s", status, shown)
@@ -88,8 +95,10 @@ func TestCtrlCEndsAWaitForInput(t *testing.T) {
 		t.Fatal(err)
 	}
 	cmd, screen := onTerminal(t, "NO_COLOR=1", fifo)
-	screen.ReadString(':')
-	cmd.Process.Signal(os.Interrupt)
+	if _, err := screen.ReadString(':'); err != nil {
+		t.Fatalf("no progress was shown: %v", err)
+	}
+	interrupt(t, cmd)
 	if shown, status := finish(cmd, screen); status != exitError || !strings.Contains(shown, "interrupted") {
 		t.Errorf("status %d, %q", status, shown)
 	}
@@ -109,7 +118,7 @@ func TestOutputThatCannotBeWritten(t *testing.T) {
 		var stderr strings.Builder
 		cmd := exec.Command("stuckdump", stuckPath)
 		cmd.Stdout, cmd.Stderr = stdout, &stderr
-		cmd.Run()
+		_ = cmd.Run()
 		stdout.Close()
 		if status := cmd.ProcessState.ExitCode(); status != want || (stderr.Len() > 0) != (want == exitError) {
 			t.Errorf("to %s: status %d, %q; want status %d", stdout.Name(), status, stderr.String(), want)

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/report"
+	"github.com/stuckdump/stuckdump/stackdump"
+)
+
+func TestWhatAStatusAddsToADump(t *testing.T) {
+	finding := func(verdict diagnose.Verdict, job string, line, count int, peer string) diagnose.Finding {
+		return diagnose.Finding{
+			Verdict: verdict, Kind: diagnose.NetRead, Job: job, Count: count, Peer: peer,
+			Site: stackdump.Frame{Func: "main.sync", Line: line},
+		}
+	}
+	overdueOn := func(peers ...string) (runs []report.RunStatus) {
+		for _, peer := range peers {
+			runs = append(runs, report.RunStatus{Job: "sync", Overdue: true, Finding: new(finding(diagnose.Stuck, "sync", 1, 1, peer))})
+		}
+		return runs
+	}
+	for name, c := range map[string]struct {
+		dumped diagnose.Finding
+		runs   []report.RunStatus
+		want   []string
+	}{
+		"its peer":                {finding(diagnose.Stuck, "sync", 1, 2, ""), overdueOn("a", "a"), []string{"stuck 2 sync line 1 a/"}},
+		"no peer if they differ":  {finding(diagnose.Stuck, "sync", 1, 2, ""), overdueOn("a", "b"), []string{"stuck 2 sync line 1 /"}},
+		"a likely peer, for some": {finding(diagnose.Stuck, "sync", 1, 2, ""), overdueOn("a"), []string{"stuck 2 sync line 1 /a"}},
+		"no peer of an old wait":  {finding(diagnose.Stuck, "sync", 2, 1, ""), overdueOn("a"), []string{"stuck 1 sync line 2 /"}},
+		"a job and a verdict":     {finding(diagnose.Waiting, "", 1, 3, ""), overdueOn("a"), []string{"stuck 1 sync line 1 a/", "waiting 2  line 1 /"}},
+		"nothing of a sound run":  {finding(diagnose.Waiting, "sync", 1, 1, ""), []report.RunStatus{{Job: "sync"}}, []string{"waiting 1 sync line 1 /"}},
+		"a run with no diagnosis": {
+			finding(diagnose.Stuck, "mail", 1, 2, ""), []report.RunStatus{{Job: "sync", Overdue: true}},
+			[]string{"stuck 2 mail line 1 /", "stuck 1 sync line 0 /"},
+		},
+	} {
+		r := &report.Report{Sources: make([]report.Source, 1), Findings: []diagnose.Finding{c.dumped}}
+		addStatus(r, &report.Status{Runs: c.runs})
+		var got []string
+		for _, f := range r.Findings {
+			got = append(got, fmt.Sprintf("%s %d %s line %d %s/%s", f.Verdict, f.Count, f.Job, f.Site.Line, f.Peer, f.LikelyPeer))
+		}
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestOnlyRunsOlderThanTheSampleAreMatched(t *testing.T) {
+	runs := runsOlderThan(&report.Status{Runs: []report.RunStatus{
+		{ID: 1, ElapsedSeconds: 9, Parent: 2},
+		{ID: 2, ElapsedSeconds: 8, Parent: 1},
+		{ID: 3, ElapsedSeconds: 0.5, Parent: 1},
+	}}, time.Second)
+	if len(runs) != 2 || len(runs[0].Nested) != 1 || runs[0].Nested[0].ID != 2 || runs[1].Nested != nil {
+		t.Errorf("got %+v, want runs 1 and 2, the second nested in the first", runs)
+	}
+}
