@@ -62,7 +62,7 @@ cross:
 	GOOS=linux GOARCH=arm64 go vet ./...
 
 record:
-	cd recorder && go run -trimpath . $(CASE)
+	cd recorder && go run -trimpath . '$(CASE)'
 
 dist:
 	scripts/dist.sh
