@@ -73,10 +73,15 @@ func hexEscape(text []byte, marker string, width int) (rune, bool) {
 
 // appendUnquoted undoes the quoting of a string field. A CSV field has doubled quotes and no other escapes.
 func appendUnquoted(dst, text []byte) []byte {
-	if i := bytes.Index(text, []byte(`""`)); i == 0 || i > 0 && text[i-1] != '\\' {
+	if isCSV(text) {
 		return append(dst, bytes.ReplaceAll(text, []byte(`""`), []byte(`"`))...)
 	}
 	return appendUnescaped(dst, text)
+}
+
+func isCSV(quoted []byte) bool {
+	i := bytes.Index(quoted, []byte(`""`))
+	return i == 0 || i > 0 && quoted[i-1] != '\\'
 }
 
 const colourIntro = "\x1b["

@@ -114,6 +114,10 @@ func (l *layer) readList(outer source, line []byte) {
 
 // readField has the inner layer read the text of a string.
 func (l *layer) readField(from source, quoted []byte) {
+	if len(quoted) > readSize && !isCSV(quoted) {
+		l.readLongField(from, quoted)
+		return
+	}
 	l.buffer = appendUnquoted(l.buffer[:0], quoted)
 	text := l.buffer
 	newline := bytes.IndexByte(text, '\n')
@@ -123,6 +127,22 @@ func (l *layer) readField(from source, quoted []byte) {
 		return
 	}
 	l.inner.readLines(from, text, false)
+}
+
+// readLongField unescapes some lines at a time, so that a large dump is not in memory twice.
+func (l *layer) readLongField(from source, quoted []byte) {
+	l.log.otherLines++
+	for len(quoted) > 0 {
+		end := len(quoted)
+		if end > readSize {
+			// After another backslash, \n belongs to a string inside this one.
+			if n := bytes.Index(quoted[readSize:], []byte(`\n`)); n >= 0 && quoted[readSize+n-1] != '\\' {
+				end = readSize + n + len(`\n`)
+			}
+		}
+		l.buffer, quoted = appendUnescaped(l.buffer[:0], quoted[:end]), quoted[end:]
+		l.inner.readLines(from, l.buffer, false)
+	}
 }
 
 // escapedBreaks show that a dump's newlines are escaped, where a lone \n could be part of a Windows path.

@@ -277,6 +277,20 @@ func TestEveryFormGivesTheSameDump(t *testing.T) {
 	}
 }
 
+// A dump that is longer than the parser's buffers has lines and strings that cross their ends.
+func TestALargeDumpInEveryForm(t *testing.T) {
+	_, part := randomTraceback(rand.New(rand.NewPCG(8, 8)))
+	var text string
+	for i := 1; len(text) < 3*readSize; i++ {
+		text += strings.ReplaceAll("\n"+part, "\ngoroutine ", fmt.Sprintf("\ngoroutine %d000", i))
+	}
+	want := parseText(t, text)
+	_, forms := allForms()
+	for name, save := range forms {
+		t.Run(name, func(t *testing.T) { wantSame(t, parseText(t, save(text[1:])), want) })
+	}
+}
+
 func TestOneLogInsideAnother(t *testing.T) {
 	text := testdata(t, "forms/go1.27-labels.txt")
 	for inner, first := range lineForms {

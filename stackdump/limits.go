@@ -30,7 +30,7 @@ var defaultLimits = limits{
 	gzipLayers: 3,
 	gzipRatio:  500,
 	gzipGrace:  64 << 20,
-	line:       128 << 20,
+	line:       256 << 20,
 
 	protoBytes:   128 << 20,
 	protoRecords: 3_000_000,

@@ -18,16 +18,24 @@ type pattern []piece
 // A piece is some fixed text, and then perhaps a number.
 type piece struct {
 	text   string
-	number bool
+	number *charset
 }
+
+// clockChars make one number of 22:14:07, which is quicker to match than three.
+var clockChars = newCharset(digitChars + ".-+/_TZ:")
 
 func newPattern(margin []byte) (p pattern) {
 	from := 0
 	for w := range marginWords(margin) {
-		if w.number {
-			p = append(p, piece{string(margin[from:w.start]), true})
-			from = w.end
+		if !w.number {
+			continue
 		}
+		if text := string(margin[from:w.start]); text == ":" && from > 0 {
+			p[len(p)-1].number = &clockChars
+		} else {
+			p = append(p, piece{text, &numberChars})
+		}
+		from = w.end
 	}
 	if from < len(margin) {
 		p = append(p, piece{text: string(margin[from:])})
@@ -41,11 +49,12 @@ func (p pattern) match(line []byte, i int) int {
 		if !hasAt(line, i, piece.text) {
 			return -1
 		}
-		if i += len(piece.text); piece.number {
+		if i += len(piece.text); piece.number != nil {
 			if !digits.at(line, i) {
 				return -1
 			}
-			i = numberChars.skip(line, i)
+			i = piece.number.skip(line, i)
+			i -= countOf(line[i-1] == ':')
 		}
 	}
 	// "web-1" is not the margin of "web-10", though "+" is that of "+goroutine".

@@ -124,3 +124,11 @@ func cutLine(text []byte) (line, rest []byte) {
 // firstBytes returns at most the first n bytes of text, and lastBytes the last.
 func firstBytes(text []byte, n int) []byte { return text[:min(len(text), n)] }
 func lastBytes(text []byte, n int) []byte  { return text[max(0, len(text)-n):] }
+
+// countOf is 1 for true and 0 for false.
+func countOf(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}

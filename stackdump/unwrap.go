@@ -54,7 +54,7 @@ func (l *layer) readLines(outer source, text []byte, outermost bool) {
 	}
 }
 
-// readLine returns the margins that it found a row between, if it knew them already.
+// readLine returns the line's margins if they are those of the line before, and so probably of the next.
 func (l *layer) readLine(outer source, line []byte) *margins {
 	if len(l.pieces.held) > 0 {
 		if line = l.joinTagged(outer, line); line == nil {
@@ -78,7 +78,9 @@ func (l *layer) readLine(outer source, line []byte) *margins {
 			continue
 		}
 		if l.readBetween(m, line, start) {
-			l.recent = at
+			if l.recent = at; n > 0 {
+				return nil
+			}
 			return m
 		}
 		if !m.quoted && (near == nil || start > nearStart) {
