@@ -139,8 +139,9 @@ func TestLiveSamplesTellAHangFromALoop(t *testing.T) {
 	s := newScene(t)
 	site := s.site(plain)
 	echo := s.serve(func(c net.Conn) {
-		for io.WriteString(c, "220 ready\r\n"); ; time.Sleep(5 * time.Millisecond) {
-			if _, err := io.WriteString(c, "250 ok\r\n"); err != nil {
+		for reply := "220 ready\r\n"; ; reply = "250 ok\r\n" {
+			time.Sleep(5 * time.Millisecond)
+			if _, err := io.WriteString(c, reply); err != nil {
 				return
 			}
 		}

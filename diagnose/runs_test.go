@@ -186,3 +186,19 @@ func TestAFindingNamesOnlyAPeerThatIsEveryones(t *testing.T) {
 		t.Error(f.Summary)
 	}
 }
+
+func TestAProfileSaysLessOfAPhaseThatItCannotAssign(t *testing.T) {
+	writing := []string{"internal/poll.(*FD).Write", "net.(*conn).Write", "net/http.(*persistConn).writeLoop"}
+	for writers, want := range []diagnose.Kind{diagnose.NetRead, diagnose.NetRead, diagnose.NetWrite} {
+		d := newDump(stackdump.Profile)
+		d.add("", under(httpRequest, "main.send", inRun)...).Labels = slotLabels("1")
+		d.add("", under(httpRequest, "main.other", inRun)...).Labels = slotLabels("2")
+		for range writers {
+			d.add("", writing...).Labels = slotLabels("of the run that dialled")
+		}
+		f := diagnose.Runs(d.Dump, []diagnose.Run{{Job: "job", Slot: "1"}})[0].Finding
+		if doubts := strings.Contains(strings.Join(f.Evidence, " "), "another phase"); f.Kind != want || doubts != (writers == 1) {
+			t.Errorf("with %d uploads: %s", writers, list([]diagnose.Finding{*f}))
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package diagnose_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stuckdump/stuckdump/diagnose"
@@ -135,5 +136,13 @@ func TestPlumbing(t *testing.T) {
 		if len(got) != 3 || got[i].Site.Func != want {
 			t.Fatalf("want %s, got %s", want, list(got))
 		}
+	}
+}
+
+func TestALookupHasTheProtocolAndTheFixOfItsDial(t *testing.T) {
+	d := newDump(stackdump.Profile)
+	d.add("", "runtime.selectgo", "net.(*Resolver).lookupIPAddr", "net.Dial", "net/smtp.Dial", "main.send")
+	if f := process(d.Dump).Findings[0]; f.Kind != diagnose.DNS || f.Protocol != diagnose.SMTP || f.HonoursContext != diagnose.No || !strings.Contains(f.Fix, "smtp.NewClient") {
+		t.Errorf("%+v", f)
 	}
 }
