@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"bytes"
 	"fmt"
 	"strconv"
 	"testing"
@@ -72,5 +73,18 @@ func BenchmarkDiagnoseRuns(b *testing.B) {
 func BenchmarkDiagnoseProcess(b *testing.B) {
 	eachCrowd(b, func(dump *stackdump.Dump, _ []diagnose.Run) {
 		diagnose.Process(diagnose.Input{Samples: []*stackdump.Dump{dump}, MinWait: time.Minute})
+	})
+}
+
+func BenchmarkDiagnoseRecordedStacks(b *testing.B) {
+	b.Run("100000-at-200-stacks/stuckdump", func(b *testing.B) {
+		dump, err := stackdump.Parse(bytes.NewReader(largeDump(100_000, 200)))
+		if err != nil {
+			b.Fatal(err)
+		}
+		b.ReportAllocs()
+		for b.Loop() {
+			diagnose.Process(diagnose.Input{Samples: []*stackdump.Dump{dump}, MinWait: time.Minute})
+		}
 	})
 }

@@ -45,7 +45,9 @@ func (a *analysis) relatives() *family {
 		for _, w := range k.members {
 			switch m := w.marks; {
 			case w.g.Parent != 0:
-				f.byParent[w.g.Parent] = append(f.byParent[w.g.Parent], w)
+				if parent := a.goroutine(w.g.Parent); parent != nil && !parent.phase.kind.network() {
+					f.byParent[w.g.Parent] = append(f.byParent[w.g.Parent], w)
+				}
 			case !k.background && !k.main && len(k.runs) == 0:
 				if starter != "" {
 					f.byStarter[kin{starter, m}] = append(f.byStarter[kin{starter, m}], w)

@@ -9,6 +9,10 @@ func (a *analysis) poolHolder(w *wait) *cause {
 	}
 	h := a.possibleHolders()
 	key := poolKey{w.class, w.phase, w.g.Arg(w.anchor)}
+	// Pools that no holder names all have the same answer, and there may be one for each goroutine.
+	if key.pool != 0 && len(a.poolUsers(w).byPool[key.pool]) == 0 {
+		key.pool = unnamedPool
+	}
 	if c := h.pools[key]; c != nil {
 		return c
 	}
@@ -54,7 +58,10 @@ func (a *analysis) findPoolHolder(w *wait, pool uint64) *cause {
 	return c
 }
 
-const maxPoolHolders = 1024
+const (
+	maxPoolHolders = 1024
+	unnamedPool    = 1 // no object has this address
+)
 
 // poolUsers are the goroutines that hold a place in some pool of one kind.
 type poolUsers struct {
@@ -69,6 +76,9 @@ func (a *analysis) poolUsers(waiter *wait) *poolUsers {
 	}
 	users := &poolUsers{byPool: map[uint64][]*wait{}}
 	h.users[waiter.phase] = users
+	if waiter.phase.heldBy == nil {
+		return users
+	}
 	poolType := ""
 	if waiter.anchor < len(waiter.symbols) {
 		poolType = waiter.symbols[waiter.anchor].receiver()
