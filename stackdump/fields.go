@@ -112,9 +112,12 @@ func (l *layer) readList(outer source, line []byte) {
 	}
 }
 
+// batchSize is about how much text is unescaped at a time.
+const batchSize = 64 << 10
+
 // readField has the inner layer read the text of a string.
 func (l *layer) readField(from source, quoted []byte) {
-	if len(quoted) > readSize && !isCSV(quoted) {
+	if len(quoted) > batchSize && !isCSV(quoted) {
 		l.readLongField(from, quoted)
 		return
 	}
@@ -134,10 +137,10 @@ func (l *layer) readLongField(from source, quoted []byte) {
 	l.log.otherLines++
 	for len(quoted) > 0 {
 		end := len(quoted)
-		if end > readSize {
+		if end > batchSize {
 			// After another backslash, \n belongs to a string inside this one.
-			if n := bytes.Index(quoted[readSize:], []byte(`\n`)); n >= 0 && quoted[readSize+n-1] != '\\' {
-				end = readSize + n + len(`\n`)
+			if n := bytes.Index(quoted[batchSize:], []byte(`\n`)); n >= 0 && quoted[batchSize+n-1] != '\\' {
+				end = batchSize + n + len(`\n`)
 			}
 		}
 		l.buffer, quoted = appendUnescaped(l.buffer[:0], quoted[:end]), quoted[end:]
@@ -155,8 +158,8 @@ func (l *layer) unwrapEscaped(outer source, line []byte) bool {
 		return false
 	}
 	text := line[start:]
-	if r := &l.row; r.read(text, 0) && r.kind == headerRow && r.end == len(text) {
-		return false // any escapes are those of labels
+	if isLabelledHeader(text) {
+		return false
 	}
 	for _, lineBreak := range []string{"#012", "<br>", "<br/>", "<br />"} {
 		if contains(text, lineBreak) {

@@ -70,6 +70,7 @@ func FuzzNewFrame(f *testing.F) {
 
 func FuzzLabels(f *testing.F) {
 	f.Add("job", `a "b", [c]: {d}`)
+	f.Add("^[[31m", "&lt;#012<br>")
 	f.Fuzz(func(t *testing.T, key, value string) {
 		for _, layout := range []string{"goroutine 5 [select] {%+q: %+q}:\n", "goroutine 5 [select labels:{%+q: %+q}]:\n"} {
 			d := parseText(t, fmt.Sprintf(layout, key, value)+someFrame)

@@ -38,10 +38,8 @@ func ParseAll(r io.Reader) ([]Process, error) {
 	return parseWithin(r, defaultLimits)
 }
 
-const (
-	sniffSize = 4 << 10 // enough to tell what kind of input it is
-	readSize  = 64 << 10
-)
+// sniffSize is enough to tell what kind of input it is.
+const sniffSize = 4 << 10
 
 func parseWithin(r io.Reader, limit limits) ([]Process, error) {
 	decoded, err := decodeWithin(r, limit)

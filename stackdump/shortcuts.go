@@ -143,7 +143,7 @@ func (t *table) shortcut(callLine, placeLine []byte) *shortcut {
 // so that the inner layer gets them together. It returns the rest of the text.
 func (l *layer) readFieldRun(m *margins, text []byte) []byte {
 	run := l.buffer[:0]
-	for len(text) > 0 && len(run) < readSize {
+	for len(text) > 0 && len(run) < batchSize {
 		line, rest := cutLine(text)
 		start := m.before.match(line, 0)
 		if start < 0 || hasAt(line, start, "goroutine ") {

@@ -82,12 +82,12 @@ type blockReader struct {
 
 // next returns lines that are valid until the next call. Only at the end of the input can the last lack its newline.
 func (b *blockReader) next() []byte {
+	const firstBlock, largestBlock = 16 << 10, 256 << 10
 	b.buffer = b.buffer[:copy(b.buffer, b.buffer[b.used:])]
 	for b.table.withinLine(len(b.buffer) + 1) {
 		searched := len(b.buffer)
-		if searched == cap(b.buffer) {
-			room := min(max(searched, readSize), b.table.limit.line-searched)
-			b.buffer = append(make([]byte, 0, searched+room), b.buffer...)
+		if size := cap(b.buffer); searched == size || size < largestBlock {
+			b.buffer = append(make([]byte, 0, min(max(2*size, firstBlock), b.table.limit.line)), b.buffer...)
 		}
 		for b.err == nil && len(b.buffer) < cap(b.buffer) {
 			var n int

@@ -207,7 +207,7 @@ var standIns = []struct{ in, of string }{{"\r", "\n"}, {"\u00a0", " "}}
 
 // unwrap undoes one encoding of the line, if it has any, and has the inner layer read the result.
 func (l *layer) unwrap(outer source, line []byte) bool {
-	if l.inner == nil {
+	if l.inner == nil || isLabelledHeader(line) {
 		return false
 	}
 	if plain, changed := withoutColours(l.buffer[:0], line, colourIntro, "#033[", "^[["); changed {
@@ -235,4 +235,10 @@ func (l *layer) unwrap(outer source, line []byte) bool {
 		l.inner.readLines(outer, plain, false)
 	}
 	return changed
+}
+
+// isLabelledHeader reports whether text is all one header, so that what looks like an encoding is a label.
+func isLabelledHeader(text []byte) bool {
+	var r row
+	return r.read(text, 0) && r.kind == headerRow && r.end == len(text) && r.labels != nil
 }
