@@ -114,6 +114,7 @@ func (e *Endpoint) Fetch(ctx context.Context, budget time.Duration) (*Dump, erro
 }
 
 // FetchStatus hands decode the JSON that the process's watchdog serves, if it has one.
+// When ctx ends it does not wait for decode to return.
 func (e *Endpoint) FetchStatus(ctx context.Context, decode func(io.Reader) error) error {
 	var urls []string
 	for _, path := range e.layout.statuses {
@@ -170,9 +171,10 @@ func (e *Endpoint) urlOf(path, param string) string {
 	return strings.TrimSuffix(origin.String()+path+"?"+query, "?")
 }
 
-func (e *Endpoint) fetchDump(ctx context.Context, target string) (dump *Dump, size int64, err error) {
+func (e *Endpoint) fetchDump(ctx context.Context, target string) (*Dump, int64, error) {
 	asked := time.Now()
-	size, err = e.get(ctx, target, maxBody, func(r io.Reader) (err error) {
+	var dump *Dump
+	size, err := e.get(ctx, target, maxBody, func(r io.Reader) (err error) {
 		dump, err = Parse(r)
 		return err
 	})

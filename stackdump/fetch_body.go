@@ -46,7 +46,8 @@ func (b *body) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// decodeBody hands r to decode when its turn comes, and returns the number of bytes read.
+// decodeBody hands r to decode when its turn comes, and returns the number of bytes read. It returns as
+// soon as ctx ends, and leaves decode to finish with what it has read: a bomb can keep it busy for seconds.
 func decodeBody(ctx context.Context, r io.Reader, limit int64, decode func(io.Reader) error) (int64, error) {
 	head, err := io.ReadAll(io.LimitReader(r, headSize))
 	if err != nil {
@@ -54,14 +55,22 @@ func decodeBody(ctx context.Context, r io.Reader, limit int64, decode func(io.Re
 	}
 	select {
 	case decoding <- struct{}{}:
-		defer func() { <-decoding }()
 	case <-ctx.Done():
 		return 0, ctx.Err()
 	}
 	b := &body{ctx: ctx, r: io.MultiReader(bytes.NewReader(head), r), limit: limit}
-	err = decode(b)
-	if b.err != nil {
-		err = fmt.Errorf("reading the answer: %w", b.err)
+	decoded := make(chan error, 1)
+	go func() {
+		defer func() { <-decoding }()
+		decoded <- decode(b)
+	}()
+	select {
+	case err := <-decoded:
+		if b.err != nil {
+			err = fmt.Errorf("reading the answer: %w", b.err)
+		}
+		return b.size, err
+	case <-ctx.Done():
+		return 0, ctx.Err()
 	}
-	return b.size, err
 }

@@ -186,6 +186,20 @@ func TestAnEndlessBodyStopsAtItsLimit(t *testing.T) {
 	}
 }
 
+func TestABusyDecoderDoesNotOutlastTheContext(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	release := make(chan struct{})
+	defer close(release)
+	_, err := decodeBody(ctx, strings.NewReader("text"), maxBody, func(io.Reader) error {
+		cancel()
+		<-release
+		return nil
+	})
+	if !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestDrippingEndpointsKeepNoOtherWaiting(t *testing.T) {
 	var dripping, fetching sync.WaitGroup
 	slow := serveForFetch(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -89,8 +89,11 @@ var servers = map[string]http.HandlerFunc{
 		repeat(w, strings.Repeat("nothing to see here, ", 1000)+"\n", func() {})
 	},
 	"bomb": func(w http.ResponseWriter, _ *http.Request) {
-		zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed)
-		repeat(zipped, strings.Repeat("\x00", 1<<20), func() {})
+		var member strings.Builder
+		zipper := gzip.NewWriter(&member)
+		_, _ = zipper.Write(make([]byte, 1<<20))
+		zipper.Close()
+		repeat(w, member.String(), func() {})
 	},
 }
 
