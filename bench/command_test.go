@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -67,11 +68,14 @@ func (t toolbox) time(b *testing.B, command string, args ...string) {
 	b.ReportMetric(float64(peak)/(1<<20), "peak-MiB")
 }
 
+var parentID = regexp.MustCompile(` in goroutine \d+`)
+
 func BenchmarkCommand(b *testing.B) {
 	tools := newToolbox(b, commandPackage, ppPackage)
 	for _, goroutines := range []int{100, 100_000} {
 		b.Run(fmt.Sprint("goroutines=", goroutines), func(b *testing.B) {
-			dump := tools.save(b, largeDump(goroutines, min(goroutines/2, 200)))
+			// pp groups only goroutines with the same parent, in time quadratic in the groups, so all get one.
+			dump := tools.save(b, parentID.ReplaceAll(largeDump(goroutines, min(goroutines/2, 200)), []byte(" in goroutine 1")))
 			b.Run("stuckdump", func(b *testing.B) { tools.time(b, "stuckdump", dump) })
 			// These flags keep pp from looking for source files, which is its quickest way to run.
 			b.Run("pp", func(b *testing.B) { tools.time(b, "pp", "-rebase=false", "-parse=false", dump) })
