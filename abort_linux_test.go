@@ -75,9 +75,9 @@ func TestAbortFreesWhatCancelCannot(t *testing.T) {
 			upstream := newUpstream(t)
 			return upstream.Addr, getWithoutContext(newClient(t), upstream.URL)
 		},
-		"http resent on five idle connections": func(t *testing.T) (string, work) {
+		"http resent on fifty idle connections": func(t *testing.T) (string, work) {
 			client := newClient(t)
-			server := warmUp(t, client, 5)
+			server := warmUp(t, client, 50)
 			return server.Listener.Addr().String(), getWithoutContext(client, server.URL)
 		},
 	} {

@@ -49,7 +49,7 @@ func newUpstream(t *testing.T) *hangtest.Upstream {
 }
 
 func newClient(t *testing.T) *http.Client {
-	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 10}}
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 100}}
 	t.Cleanup(client.CloseIdleConnections)
 	return client
 }

@@ -15,8 +15,9 @@ const (
 	// After a reset, net/http resends an idempotent request on each idle connection in turn, and
 	// any of them may hang too. So a run that is still in the same call is reset again quickly.
 	resendGap = 50 * time.Millisecond
-	// A job that dials again for ever looks the same, so that has an end.
-	followFor = 2 * time.Second
+	// A job that dials again for ever looks the same, so that has an end. It is later while the
+	// connections have carried answers before, as those of a large idle pool have.
+	followFor, followReusedFor = 2 * time.Second, 15 * time.Second
 	// A run that has moved to another call is given a whole Grace there, this many times.
 	maxAbortRounds = 3
 	// A reset is refused if the connection stirs between the proof and the act.
@@ -52,7 +53,7 @@ func (wd *Watchdog) abort(r *run, seen diagnose.RunFinding, now instant) {
 			a.rounds++
 			a.following, a.lastCause, a.followedSince = true, where, now
 		}
-		if now.sub(a.followedSince) > followFor {
+		if now.sub(a.followedSince) > followLimit(seen) {
 			next, after = forGiveUp, grace
 		}
 	case errors.Is(refusal, sockets.ErrChanged) && a.refusals < maxRefusals:
@@ -74,6 +75,13 @@ func (wd *Watchdog) abort(r *run, seen diagnose.RunFinding, now instant) {
 		next, after = forGiveUp, grace
 	}
 	wd.planStep(r, next, after, now)
+}
+
+func followLimit(seen diagnose.RunFinding) time.Duration {
+	if tcp := seen.Owned[0].TCP; seen.Finding.Protocol == diagnose.HTTP && tcp != nil && tcp.BytesReceived > 0 {
+		return followReusedFor
+	}
+	return followFor
 }
 
 func resetAll(owned []stackdump.Socket) (done bool, refusal error) {

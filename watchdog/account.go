@@ -45,9 +45,11 @@ func accountOf(r *run, n news, now instant) account {
 	return a
 }
 
+const notCaptured = "its stack could not be captured in time"
+
 // unseen is the finding for a run of which there is no stack.
 func unseen(r *run) *diagnose.Finding {
-	why := "its stack could not be captured in time"
+	why := notCaptured
 	if r.returned.Load() {
 		why = "it returned before its stack could be captured"
 	}

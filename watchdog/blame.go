@@ -90,10 +90,12 @@ type crew struct {
 	oldestOf map[*Job]*run
 	// workers has the outermost run on each goroutine, or nil for one that is alive and in none.
 	workers map[uint64]*run
+	// entries has the function that each goroutine began in, which the workers of a pool share.
+	entries map[uint64]string
 }
 
 func musterCrew(live []*run, dump *stackdump.Dump, before instant) *crew {
-	c := &crew{oldestOf: map[*Job]*run{}, workers: map[uint64]*run{}}
+	c := &crew{oldestOf: map[*Job]*run{}, workers: map[uint64]*run{}, entries: map[uint64]string{}}
 	older := func(a, b *run) *run {
 		if a == nil || (b != nil && b.start < a.start) {
 			return b
@@ -123,6 +125,9 @@ func musterCrew(live []*run, dump *stackdump.Dump, before instant) *crew {
 			}
 		}
 		c.workers[g.ID] = outermost
+		if frames := g.Stack.Frames; len(frames) > 0 {
+			c.entries[g.ID] = frames[len(frames)-1].Func
+		}
 	}
 	return c
 }
@@ -135,10 +140,12 @@ func (c *crew) inTheWayOf(missing *calendar) *run {
 	if start == nil {
 		return nil
 	}
+	last := start.workers[0]
 	for _, worker := range start.workers {
-		if r, alive := c.workers[worker]; alive && r == nil {
+		// A goroutine that is no worker, such as main, may have run the job once.
+		if r, alive := c.workers[worker]; alive && r == nil && c.entries[worker] == c.entries[last] {
 			return nil // one of its workers is free, so the others are not what it waits for
 		}
 	}
-	return c.workers[start.workers[0]]
+	return c.workers[last]
 }

@@ -138,6 +138,9 @@ func (c *calendar) compare(now moment) {
 		// The scheduler has had no more chance to act than this timer, and may skip to the next due time.
 		skip := min(frozen, next(c.spec.Schedule, now.wall).Sub(now.wall))
 		c.thawUntil = now.mono.add(c.spec.MaxLate).add(max(skip, 0))
+	} else if wait <= 0 && c.wakeAt != c.thawUntil {
+		// A freeze may have ended only just after the limit, so the scheduler gets this timer's delay, once.
+		c.thawUntil = now.mono.add(frozen)
 	}
 	if wait = max(wait, c.thawUntil.sub(now.mono)); wait > 0 {
 		c.wakeAt = now.mono.add(wait)

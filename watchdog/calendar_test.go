@@ -129,7 +129,7 @@ func TestAFirstRunThatStartsLateNamesWhatHeldItUp(t *testing.T) {
 }
 
 func TestAClosedOrUnscheduledJobIsNotMissed(t *testing.T) {
-	inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
+	inBubble(t, watchdog.Config{}, func(_ *testing.T, r *rig) {
 		closed := r.Job("closed", minutely)
 		r.Job("unscheduled", minutely)
 		pass(80 * time.Second)
@@ -208,5 +208,29 @@ func TestAnOverrunNamesWhatItBlocks(t *testing.T) {
 		shared(r.Job("sync", watchdog.Spec{Deadline: 5 * time.Minute}), r.hang)
 		pass(5 * time.Minute)
 		expectEqual(t, "blocks", r.OfType(report.Overrun)[0].Blocks, "send-reminders (due 4m0s ago, not started)")
+	})
+}
+
+func TestAFirstRunAtStartUpDoesNotPassForAFreeWorker(t *testing.T) {
+	inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
+		shared, starved := worker(t), r.Job("starved", minutely)
+		_ = starved.Run(t.Context(), succeed)
+		pass(time.Minute)
+		shared(starved, succeed)
+		shared(r.Job("hog", watchdog.Spec{Deadline: time.Hour}), r.hang)
+		pass(70 * time.Second)
+		expectEqual(t, "blocked by", r.WantTypes(report.Missed)[0].BlockedBy, "hog")
+	})
+}
+
+func TestASchedulerThatThawsWithTheWatchdogIsNotLate(t *testing.T) {
+	inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
+		const thaw = 70*time.Second + 100*time.Millisecond
+		job := r.Job("report", minutely)
+		job.Oversleep(thaw)
+		pass(thaw + 10*time.Millisecond)
+		_ = job.Run(t.Context(), succeed)
+		pass(time.Second)
+		r.WantNone()
 	})
 }

@@ -72,6 +72,9 @@ func (in *inspector) diagnose(dump *stackdump.Dump, takenAt instant) {
 			// A run that has returned may have lent its slot to another before the dump was taken.
 			if i, ok := indexOf[q.run]; ok && found[i].Finding != nil && q.run.shard.holds(q.run) {
 				q.seen = found[i]
+				if t := q.run.trouble; q.miss == nil && !q.answered && t.finding == nil {
+					t.finding = q.seen.Finding // in case the run returns before the capture does
+				}
 			}
 		}
 	})

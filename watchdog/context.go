@@ -2,6 +2,7 @@ package watchdog
 
 import (
 	"context"
+	"fmt"
 	"time"
 )
 
@@ -61,6 +62,9 @@ func (r *run) Err() error {
 	}
 	return r.cancellable().Err()
 }
+
+// String keeps package fmt from reading the run's fields, which the monitor writes.
+func (r *run) String() string { return fmt.Sprintf("watchdog.Run(%q)", r.job.name) }
 
 func (r *run) Value(key any) any {
 	switch key {

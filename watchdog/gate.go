@@ -9,8 +9,9 @@ import (
 	"github.com/stuckdump/stuckdump/report"
 )
 
-// minShedding is the shortest that a shedding alarm stands, so that a job at the brink is one alarm.
-const minShedding = time.Second
+// allClearGap is the shortest time between two ends of a job's shedding, so that a job at the brink
+// does not flood the log.
+const allClearGap = time.Second
 
 // A gate refuses a job's new runs while too many are overdue.
 type gate struct {
@@ -20,6 +21,7 @@ type gate struct {
 	// Guarded by wd.mu.
 	reopenings int
 	trialAt    instant
+	clearAt    instant // the earliest time for the next all-clear
 	alarm      *shedAlarm
 }
 
@@ -135,13 +137,14 @@ func (j *Job) reviewShedding(now instant) {
 	if a == nil || a.clearing != nil || j.gate.shut(j.spec.Load()) {
 		return
 	}
-	if wait := a.since.add(minShedding).sub(now); wait > 0 {
+	if wait := j.gate.clearAt.sub(now); wait > 0 {
 		a.clearing = j.wd.after(wait, func(now instant) {
 			a.clearing = nil
 			j.reviewShedding(now)
 		})
 		return
 	}
+	j.gate.clearAt = now.add(allClearGap)
 	j.clearShedding("it accepts runs again")
 }
 

@@ -61,3 +61,18 @@ func TestCloseClearsShedding(t *testing.T) {
 		expectEqual(t, "jobs", len(r.Status().Jobs), 0)
 	})
 }
+
+func TestTheFirstAllClearIsAtOnceAndTheNextAreSpaced(t *testing.T) {
+	inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
+		job := r.Job("quote", watchdog.Spec{Deadline: 50 * time.Millisecond, MaxOverdue: 1})
+		for range 5 {
+			start(job, sleepFor(80*time.Millisecond))
+			pass(60 * time.Millisecond)
+			expectEqual(t, "error", job.Run(t.Context(), succeed), watchdog.ErrShed)
+			pass(30 * time.Millisecond)
+			expectEqual(t, "all-clears", len(r.OfType(report.Resumed)), 1)
+		}
+		pass(time.Second)
+		expectEqual(t, "refusals cleared", r.Count(report.Resumed), 5)
+	})
+}

@@ -42,6 +42,13 @@ func causeOf(r *run, f *diagnose.Finding) cause {
 	return c
 }
 
+func peerOf(f *diagnose.Finding) string {
+	if f == nil {
+		return ""
+	}
+	return cmp.Or(f.Peer, f.LikelyPeer)
+}
+
 // An incident is the runs of a job that went wrong in the same way. A run stays in the incident of
 // its first alarm, and the incident is over when all of them have returned. It is guarded by wd.mu.
 type incident struct {
@@ -58,6 +65,10 @@ type incident struct {
 	sendAt  instant
 	foldGap backoff
 	sender  *time.Timer
+
+	// A crowd's incident lingers when it is empty: see linger.
+	crowded bool
+	grown   bool // a run has joined since it began to linger
 
 	reminder    *time.Timer
 	reminderGap backoff
@@ -76,6 +87,8 @@ type topic struct {
 	news
 	cause  cause
 	action string
+	// hasPeer keeps runs whose peer is not known from blanking that of the rest.
+	hasPeer bool
 }
 
 // A tally is an event being built up from many runs.
@@ -90,11 +103,12 @@ func (wd *Watchdog) record(r *run, n news, now instant) {
 	t := r.trouble
 	if t.incident == nil {
 		t.incident = wd.incidentFor(r)
-		t.incident.members[r] = struct{}{}
+		t.incident.members[r], t.incident.grown = struct{}{}, true
+		wd.dropSuspect(r.job)
 	}
 	inc := t.incident
 	acct := accountOf(r, n, now)
-	about := topic{n, causeOf(r, t.finding), acct.action}
+	about := topic{n, causeOf(r, t.finding), acct.action, n.event != report.Ended && peerOf(t.finding) != ""}
 	i := slices.IndexFunc(inc.unsent, func(t *tally) bool { return t.topic == about })
 	if i < 0 {
 		i = len(inc.unsent)
@@ -126,10 +140,7 @@ func (wd *Watchdog) record(r *run, n news, now instant) {
 
 func (wd *Watchdog) incidentFor(r *run) *incident {
 	f := r.trouble.finding
-	c, peer := causeOf(r, f), ""
-	if f != nil {
-		peer = cmp.Or(f.Peer, f.LikelyPeer)
-	}
+	c, peer := causeOf(r, f), peerOf(f)
 	open := wd.incidents[c]
 	for _, inc := range open {
 		if inc.peer == peer || inc.peer == manyPeers || inc.peer == "" || peer == "" {
@@ -156,8 +167,8 @@ func (wd *Watchdog) stir(inc *incident) {
 func (wd *Watchdog) publish(now instant) {
 	for _, inc := range wd.stirred {
 		inc.stirred = false
-		switch over := len(inc.members) == 0; {
-		case over:
+		switch {
+		case len(inc.members) == 0 && !wd.linger(inc):
 			wd.send(inc, now)
 			wd.closeIncident(inc)
 		case inc.urgent || inc.sendAt <= now:
@@ -224,7 +235,7 @@ func (wd *Watchdog) callOnGiveUp(event report.Event) {
 
 func (wd *Watchdog) planReminder(inc *incident) {
 	inc.reminder = wd.after(inc.reminderGap.nextReminder(), func(now instant) {
-		if len(inc.members) == 0 {
+		if inc.reminder == nil {
 			return
 		}
 		// Each reminder is told at once, and what was told of places long left is forgotten.
@@ -241,7 +252,9 @@ func (wd *Watchdog) planReminder(inc *incident) {
 func (wd *Watchdog) closeIncident(inc *incident) {
 	if inc.reminder != nil {
 		inc.reminder.Stop()
+		inc.reminder = nil
 	}
+	delete(inc.job.lingering, inc)
 	wd.incidents[inc.cause] = slices.DeleteFunc(wd.incidents[inc.cause], func(other *incident) bool { return other == inc })
 	if len(wd.incidents[inc.cause]) == 0 {
 		delete(wd.incidents, inc.cause)

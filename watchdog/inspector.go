@@ -1,6 +1,7 @@
 package watchdog
 
 import (
+	"runtime"
 	"slices"
 	"time"
 
@@ -30,6 +31,8 @@ const (
 	longPatience     = 30 * time.Second
 	// Requests that run out within this of each other are given up together.
 	expirySlack = 50 * time.Millisecond
+	// A preview is wanted a tenth of the limit before it, within these bounds, plus what a capture may take.
+	minPreviewLead, maxPreviewLead = 50 * time.Millisecond, 300 * time.Millisecond
 	// Previews fall due on a grid, so that a busy server wakes the inspector once for many.
 	previewGrid = 10 * time.Millisecond
 )
@@ -87,7 +90,7 @@ func (in *inspector) ask(q *request, now instant) {
 	q.askedAt, q.wantAt, q.expireAt = now, now, now.add(patience)
 	switch r := q.run; q.purpose {
 	case forPreview:
-		lead := min(max(r.limit.length/10, 50*time.Millisecond), previewWindow/2)
+		lead := min(max(r.limit.length/10, minPreviewLead), maxPreviewLead) + effortPerItem*time.Duration(runtime.NumGoroutine())
 		q.wantAt, q.expireAt = r.limitAt().add(-lead), r.limitAt().add(2*expirySlack)
 		q.wantAt -= q.wantAt % instant(previewGrid)
 	case forOverrun, forWarning, forGiveUp:
@@ -195,7 +198,7 @@ func (in *inspector) start(now instant) {
 		}
 	}
 	for job, n := range perJob {
-		job.pace.looked(n > 1 || job.overdue > 2, now)
+		job.pace.looked(n > 1 || job.overdue > 2*minCrowd, now)
 	}
 	if !aborting && in.pauses.readyAt() > now {
 		budget = -1
@@ -237,8 +240,10 @@ func (in *inspector) finish(began, now instant) {
 	}
 	in.batch = nil
 	in.deliver(fresh, now)
+	// Second looks must leave most of the ration to runs that have had none.
+	spare := in.previews.paidAt.sub(now) < previewBurst/4
 	for _, q := range fresh {
-		if q.purpose == forPreview && began < q.wantAt && !q.run.trouble.pastLimit {
+		if spare && q.purpose == forPreview && began < q.wantAt && !q.run.trouble.pastLimit {
 			in.ask(&request{purpose: forPreview, run: q.run}, now) // it rode along early; a closer look is better
 		}
 	}

@@ -21,11 +21,13 @@ type Job struct {
 	lastSuccess atomic.Int64
 
 	// Guarded by wd.mu.
-	closed   bool
-	overdue  int
-	pace     lookPace
-	failures failureLog
-	blocks   map[*calendar]struct{} // the missed jobs that wait behind this one
+	closed    bool
+	overdue   int
+	suspects  int // runs that the monitor has noticed, and that are in no incident yet
+	lingering map[*incident]struct{}
+	pace      lookPace
+	failures  failureLog
+	blocks    map[*calendar]struct{} // the missed jobs that wait behind this one
 }
 
 // Run calls fn on the caller's goroutine, watches it, and returns when it does. Panics pass
@@ -101,6 +103,9 @@ func (j *Job) run(ctx context.Context, spec *Spec, lim limit, fn func(context.Co
 		failure = r.execute(fn)
 		if failure == nil || retries <= 0 || !r.wasCancelled() || !j.wd.pause(ctx, spec.Grace) {
 			return failure
+		}
+		if lim.source == byContext {
+			lim = spec.limitUnder(ctx) // less of it is left
 		}
 	}
 }

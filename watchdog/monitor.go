@@ -21,9 +21,10 @@ type alarmClock struct {
 	clock  *clock
 	wakeAt atomic.Int64 // an instant; written under mu
 
-	mu     sync.Mutex
-	timer  *time.Timer
-	frozen time.Duration // not yet credited to the runs
+	mu         sync.Mutex
+	timer      *time.Timer
+	frozen     time.Duration // not yet credited to the runs
+	justThawed bool          // the last wake was from a freeze
 }
 
 func (a *alarmClock) init(c *clock, ring func()) {
@@ -58,8 +59,19 @@ func (a *alarmClock) woke() instant {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	now := a.clock.now()
-	if late := now.sub(instant(a.wakeAt.Swap(int64(never)))); late > freezeThreshold {
+	due := instant(a.wakeAt.Swap(int64(never)))
+	if due == never {
+		return now
+	}
+	late := now.sub(due)
+	wasFrozen := a.justThawed
+	if a.justThawed = late > freezeThreshold; a.justThawed {
 		a.frozen += late
+		// The freeze may have begun at any time since the last wake. A starved host, where every
+		// wake is late, gets that benefit of the doubt only once, or its runs would never age.
+		if !wasFrozen {
+			a.frozen += quickPatrol
+		}
 	}
 	return now
 }
@@ -78,28 +90,31 @@ func (a *alarmClock) stop() {
 	a.wakeAt.Store(int64(never))
 }
 
-// patrol is the monitor. It touches only the runs that are due for a check.
+// patrol is the monitor.
 func (wd *Watchdog) patrol() {
 	// Runs are judged by the time of waking, so that a freeze after it is left to the next patrol.
-	now := wd.alarm.woke()
-	wd.locked(func(instant) {
-		frozen := wd.alarm.takeFrozen()
-		next := never
-		var due []*run
-		wd.runs.eachShard(func(s *shard) {
-			if frozen > 0 {
-				s.credit(frozen, wd.now())
-			}
-			due = s.takeDue(now, due)
-			if len(s.queue) > 0 {
-				next = min(next, s.queue[0].checkAt)
-			}
-		})
-		for _, r := range due {
-			wd.check(r, now)
+	wokeAt := wd.alarm.woke()
+	wd.locked(func(instant) { wd.checkDue(wokeAt) })
+}
+
+// checkDue touches only the runs that are due for a check by then, and sets the alarm for the next.
+func (wd *Watchdog) checkDue(by instant) {
+	frozen := wd.alarm.takeFrozen()
+	next := never
+	var due []*run
+	wd.runs.eachShard(func(s *shard) {
+		if frozen > 0 {
+			s.credit(frozen, wd.now())
 		}
-		wd.alarm.setFor(wd.now(), next)
+		due = s.takeDue(by, due)
+		if len(s.queue) > 0 {
+			next = min(next, s.queue[0].checkAt)
+		}
 	})
+	for _, r := range due {
+		wd.check(r, by)
+	}
+	wd.alarm.setFor(wd.now(), next)
 }
 
 // credit gives the runs back the time for which the process was frozen.

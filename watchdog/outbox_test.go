@@ -57,6 +57,9 @@ func TestAFullQueueCountsWhatItDrops(t *testing.T) {
 		wd := watchdog.New(watchdog.Config{Sinks: []report.Sink{sinkFunc(func(e report.Event) error { <-release; return slow.Emit(e) })}})
 		const sent = watchdog.QueueLength + 100
 		for i := range sent {
+			if i == 1 {
+				pass(time.Second) // from now on the sink counts as stalled
+			}
 			wd.Job(strconv.Itoa(i), watchdog.Spec{}).RunAndLog(t.Context(), func(context.Context) error { return io.EOF })
 		}
 		close(release)

@@ -110,41 +110,57 @@ func (r *run) finish(outcome report.Outcome, err error) error {
 	if missedAt := instant(wd.lastMiss.Load()); missedAt != 0 {
 		wd.noteWorker(r, missedAt)
 	}
-	reported := false
-	if r.shard.removeIfHealthy(r) {
-		if r.trial {
-			wd.locked(r.job.reopen)
-		}
-	} else {
-		r.returned.Store(true)
-		contextEnded := r.Err() != nil
-		var alarm *account
-		wd.locked(func(now instant) {
-			outcome = wd.conclude(r, outcome, now)
-			t := r.trouble
-			reported = t.incident != nil
-			if contextEnded && (t.overdue || t.cancelled) {
-				alarm = t.alarm
-			}
-		})
-		// net/http, for one, returns the cause of the cancel, which has the diagnosis already.
-		if err != nil && alarm != nil && (!r.wasCancelled() || !errors.Is(err, r.trouble.cause)) {
-			err = &stuckError{alarm, err}
-		}
+	now := wd.now()
+	if !r.shard.removeIfHealthy(r, now) {
+		outcome, err = r.finishInTrouble(outcome, err, now)
+	} else if r.trial {
+		wd.locked(r.job.reopen)
 	}
 	if r.spec.Cancel {
 		r.release()
 	}
 	if outcome == report.OK {
-		r.job.succeeded(wd.now())
+		r.job.succeeded(now)
 	}
 	if wd.closed.Load() {
 		wd.progress.notify()
 	}
-	if reported {
+	if r.trouble != nil && r.trouble.incident != nil {
 		wd.outbox.flush(alertWait)
 	}
 	return err
+}
+
+// finishInTrouble ends a run that the monitor has noticed, or is late in noticing.
+func (r *run) finishInTrouble(outcome report.Outcome, err error, endedAt instant) (report.Outcome, error) {
+	wd := r.job.wd
+	r.returned.Store(true)
+	ctxErr := r.Err()
+
+	wd.exit.Lock()
+	wd.locked(func(now instant) {
+		if r.shard.noticeLeaving(r, endedAt) {
+			wd.alarm.woke() // which tells a late run from a frozen process
+			wd.checkDue(endedAt)
+		}
+		// A context's deadline frees the run at the very moment that the monitor is due, often first.
+		if r.limitAt() <= endedAt || errors.Is(ctxErr, context.DeadlineExceeded) {
+			r.reachContextDeadline()
+		}
+		outcome = wd.conclude(r, outcome, now)
+	})
+	wd.exit.Unlock()
+
+	// Nothing changes the trouble of a run that has been concluded.
+	t := r.trouble
+	// A socket with the context's deadline may time out just before the context does.
+	contextEnded := ctxErr != nil || (t.pastLimit && r.limit.source == byContext)
+	// net/http, for one, returns the cause of the cancel, which has the diagnosis already.
+	explained := t.cancelled && errors.Is(err, t.cause)
+	if err != nil && contextEnded && (t.overdue || t.cancelled) && !explained {
+		err = &stuckError{t.alarm, err}
+	}
+	return outcome, err
 }
 
 // wasCancelled may be called only after finish.

@@ -3,6 +3,7 @@ package watchdog_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"runtime"
@@ -248,5 +249,21 @@ func TestAFloodOfFailuresIsFolded(t *testing.T) {
 		if entries := len(r.OfType(report.Failed)); entries > 15 || r.Count(report.Failed) != 1000 {
 			t.Errorf("%d entries count %d failures", entries, r.Count(report.Failed))
 		}
+	})
+}
+
+func TestPrintingTheContextShowsOnlyTheJob(t *testing.T) {
+	_ = newRig(t, watchdog.Config{}).Job("sync", cancelling).Run(t.Context(), func(ctx context.Context) error {
+		expectEqual(t, "text", fmt.Sprint(ctx), `watchdog.Run("sync")`)
+		return nil
+	})
+}
+
+func TestARetryIsLookedAtBeforeWhatIsLeftOfTheContextEnds(t *testing.T) {
+	inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
+		job := r.Job("import", watchdog.Spec{MaxSilence: time.Minute, Cancel: true, Retries: 1})
+		runUnderTimeout(job, 90*time.Second, awaitCancel)
+		retry := r.WantTypes(report.Overrun, report.Ended, report.Overrun, report.Ended)[2]
+		expectCause(t, retry, diagnose.ChanReceive, "awaitCancel")
 	})
 }

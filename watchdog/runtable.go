@@ -86,14 +86,24 @@ func (t *runTable) len() (n int) {
 	return n
 }
 
-// removeIfHealthy takes r out unless the monitor has noticed it. Such a run leaves under wd.mu.
-func (s *shard) removeIfHealthy(r *run) bool {
+// removeIfHealthy takes r out unless the monitor has noticed it, or should have by now.
+// Such a run leaves under wd.mu.
+func (s *shard) removeIfHealthy(r *run, now instant) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if r.trouble == nil {
+	healthy := r.trouble == nil && r.checkAt >= now
+	if healthy {
 		s.removeLocked(r)
 	}
-	return r.trouble == nil
+	return healthy
+}
+
+// noticeLeaving notices r, and reports whether a check of it was due before now. It needs wd.mu.
+func (s *shard) noticeLeaving(r *run, now instant) (unchecked bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r.notice()
+	return r.checkAt < now
 }
 
 func (s *shard) remove(r *run) {

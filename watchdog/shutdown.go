@@ -1,14 +1,13 @@
 package watchdog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/stuckdump/stuckdump/report"
 )
 
 // What Shutdown may take after its context has ended: to diagnose, then for cancelled runs to
@@ -20,8 +19,8 @@ const (
 	unwindTime = 250 * time.Millisecond
 	// stalledSink is how long Shutdown waits for a sink that writes nothing.
 	stalledSink = time.Second
-	// maxNamed is how many ways of being unfinished Shutdown's error spells out.
-	maxNamed = 20
+	// Shutdown's error names so many ways of being unfinished, and has the diagnosis of the first few.
+	maxNamed, maxExplained = 200, 20
 )
 
 // Shutdown refuses new runs with ErrClosed, except those nested in a run under way, and waits for
@@ -85,21 +84,25 @@ func (wd *Watchdog) abandon(deadline time.Time, cause error) error {
 			}
 		})
 		for _, r := range left {
-			wd.inspector.ask(&request{purpose: forShutdown, run: r}, now)
+			if !r.trouble.leftBehind { // by an earlier Shutdown
+				r.trouble.leftBehind = true
+				wd.inspector.ask(&request{purpose: forShutdown, run: r}, now)
+			}
 		}
 	})
-	unfinished := func(r *run) bool { return r.trouble.alarm != nil && r.trouble.alarm.news.event == report.Unfinished }
-	wd.awaitUntil(deadline, allOf(left, func(r *run) bool { return unfinished(r) || r.returned.Load() }))
+	wd.awaitUntil(deadline, allOf(left, func(r *run) bool { return r.trouble.unfinished != nil || r.returned.Load() }))
 	if soon := time.Now().Add(unwindTime); soon.Before(deadline) {
 		deadline = soon
 	}
 	wd.awaitUntil(deadline, allOf(left, func(r *run) bool { return !r.trouble.cancelled || !r.shard.holds(r) }))
 
-	ways := map[string]int{}
+	ways := map[unfinishedWay]int{}
 	wd.locked(func(now instant) {
 		for _, r := range left {
-			if unfinished(r) || !r.returned.Load() {
-				ways[fmt.Sprintf("job %q: %s", r.job.name, accountOf(r, news{}, now).finding.Summary)]++
+			if told := r.trouble.unfinished; told != nil {
+				ways[unfinishedWay{told.job, told.finding.Summary}]++
+			} else if !r.returned.Load() {
+				ways[unfinishedWay{r.job.name, notCaptured}]++
 			}
 			if inc := r.trouble.incident; inc != nil {
 				wd.send(inc, now)
@@ -108,6 +111,8 @@ func (wd *Watchdog) abandon(deadline time.Time, cause error) error {
 	})
 	return unfinishedError(ways, cause)
 }
+
+type unfinishedWay struct{ job, summary string }
 
 // allOf returns a test that every run is settled, which looks at each settled run only once.
 func allOf(runs []*run, settled func(*run) bool) func() bool {
@@ -119,20 +124,26 @@ func allOf(runs []*run, settled func(*run) bool) func() bool {
 	}
 }
 
-func unfinishedError(ways map[string]int, cause error) error {
+func unfinishedError(ways map[unfinishedWay]int, cause error) error {
 	if len(ways) == 0 {
 		return nil // the last of them returned while it was being looked at
 	}
+	sorted := slices.SortedFunc(maps.Keys(ways), func(a, b unfinishedWay) int {
+		return cmp.Or(cmp.Compare(a.job, b.job), cmp.Compare(a.summary, b.summary))
+	})
 	var named []string
-	for i, way := range slices.Sorted(maps.Keys(ways)) {
-		if i == maxNamed {
-			named = append(named, fmt.Sprintf("and %d more", len(ways)-maxNamed))
-			break
-		}
+	for i, way := range sorted[:min(len(sorted), maxNamed)] {
+		text := fmt.Sprintf("job %q", way.job)
 		if n := ways[way]; n > 1 {
-			way = fmt.Sprintf("%d runs of %s", n, way)
+			text = fmt.Sprintf("%d runs of %s", n, text)
 		}
-		named = append(named, way)
+		if i < maxExplained {
+			text += ": " + way.summary
+		}
+		named = append(named, text)
+	}
+	if len(sorted) > maxNamed {
+		named = append(named, fmt.Sprintf("and %d more", len(sorted)-maxNamed))
 	}
 	return fmt.Errorf("watchdog: shutdown ended (%w) before these runs had: %s", cause, strings.Join(named, "; "))
 }

@@ -3,7 +3,9 @@ package watchdog_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -77,5 +79,29 @@ func TestShutdownIsBoundedWhateverHangs(t *testing.T) {
 			t.Errorf("error = %v", err)
 		}
 		r.WantTypes(report.Unfinished)
+	})
+}
+
+func TestRepeatedShutdownsReportEachRunOnce(t *testing.T) {
+	inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
+		const jobs = 30
+		for i := range jobs {
+			start(r.Job(fmt.Sprint("job-", i), watchdog.Spec{}), r.hang)
+		}
+		pass(0)
+		ended, cancel := context.WithCancel(t.Context())
+		cancel()
+		shutDown := func() {
+			if err := r.Shutdown(ended); strings.Count(fmt.Sprint(err), `"job-`) != jobs {
+				t.Errorf("not every job is named: %v", err)
+			}
+		}
+		var callers sync.WaitGroup
+		callers.Go(shutDown)
+		callers.Go(shutDown)
+		callers.Wait()
+		shutDown()
+		pass(time.Second)
+		expectEqual(t, "runs reported", r.Count(report.Unfinished), jobs)
 	})
 }

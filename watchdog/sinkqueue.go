@@ -12,7 +12,9 @@ import (
 )
 
 const (
-	queueLength = 4096
+	// A sink that has stalled is kept queueLength events. One that is writing is kept enough for an
+	// alarm, a further step and an all-clear from every job at once.
+	queueLength, burstLength = 4096, 3 * maxJobs
 	// lossNoticeGap is how often the other sinks are told that one is losing events.
 	lossNoticeGap = time.Minute
 )
@@ -38,21 +40,22 @@ type sinkQueue struct {
 	parcels         []parcel
 	pushed, written uint64
 	draining        bool
-	overflow        int // dropped since the sink last heard of it
-	unnoticed       int // lost since the others last heard of it
+	movedAt         time.Time // when the sink was last given a parcel, or had none to wait for
+	overflow        int       // dropped since the sink last heard of it
+	unnoticed       int       // lost since the others last heard of it
 	noticedAt       time.Time
 }
 
 func (q *sinkQueue) push(p parcel) {
 	q.mu.Lock()
-	full := len(q.parcels) >= queueLength
+	full := len(q.parcels) >= burstLength || (len(q.parcels) >= queueLength && time.Since(q.movedAt) >= stalledSink)
 	if full {
 		q.overflow++
 	} else {
 		q.parcels = append(q.parcels, p)
 		q.pushed++
 		if !q.draining {
-			q.draining = true
+			q.draining, q.movedAt = true, time.Now()
 			go q.drain()
 		}
 	}
@@ -85,7 +88,7 @@ func (q *sinkQueue) pop() (p parcel, ok bool) {
 	defer q.mu.Unlock()
 	if len(q.parcels) > 0 {
 		p, q.parcels[0] = q.parcels[0], parcel{}
-		q.parcels = q.parcels[1:]
+		q.parcels, q.movedAt = q.parcels[1:], time.Now()
 		return p, true
 	}
 	if q.overflow > 0 {

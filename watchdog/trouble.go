@@ -2,8 +2,6 @@ package watchdog
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
@@ -11,7 +9,7 @@ import (
 )
 
 // previewWindow is how long before a context's deadline a run joins any capture that is taken.
-const previewWindow = 600 * time.Millisecond
+const previewWindow = time.Second
 
 // trouble is the state of a run that the monitor has noticed. It is guarded by wd.mu.
 // Its times are ages of the run, so that a credit for a freeze moves them too.
@@ -31,12 +29,16 @@ type trouble struct {
 	alarm    *account // the latest
 	cause    error    // of the cancel
 	incident *incident
+
+	leftBehind bool     // Shutdown has stopped waiting for it
+	unfinished *account // what was then reported
 }
 
 // notice needs both wd.mu and the shard's lock.
 func (r *run) notice() {
 	if r.trouble == nil {
 		r.trouble = &trouble{}
+		r.job.suspects++
 	}
 }
 
@@ -210,15 +212,17 @@ func (wd *Watchdog) standDown(r *run, now instant) {
 	r.job.discountFromGate(t, now)
 }
 
-// conclude ends the watch on a run in trouble that has returned.
-func (wd *Watchdog) conclude(r *run, outcome report.Outcome, now instant) report.Outcome {
-	t := r.trouble
-	// A context's deadline frees the run at the very moment that the monitor is due, often first.
-	expired := r.limitAt() <= now || errors.Is(r.parent.Err(), context.DeadlineExceeded)
-	if r.limit.source == byContext && expired && !t.overdue && !r.exempt.Load() {
+// reachContextDeadline makes a returning run overdue, if its context's deadline is its limit.
+func (r *run) reachContextDeadline() {
+	if t := r.trouble; r.limit.source == byContext && !t.overdue && !r.exempt.Load() {
 		t.pastLimit, t.overdue, t.unreported = true, true, true
 		r.job.overdue++
 	}
+}
+
+// conclude ends the watch on a run in trouble that has returned.
+func (wd *Watchdog) conclude(r *run, outcome report.Outcome, now instant) report.Outcome {
+	t := r.trouble
 	if t.unreported {
 		wd.overrun(r, now)
 	}
@@ -227,6 +231,11 @@ func (wd *Watchdog) conclude(r *run, outcome report.Outcome, now instant) report
 	}
 	if t.incident != nil {
 		wd.record(r, news{event: report.Ended, outcome: outcome}, now)
+	} else {
+		wd.dropSuspect(r.job)
+	}
+	if t.overdue && r.limit.source == byContext && r.job.suspects == 0 && !t.incident.crowded {
+		wd.inspector.previews = ration{burst: previewBurst} // the look was needed, so it costs the next run nothing
 	}
 	wd.standDown(r, now)
 	if r.trial && !t.overdue {
@@ -255,7 +264,7 @@ func (wd *Watchdog) answer(q *request, now instant) {
 	}
 	switch q.purpose {
 	case forWarning:
-		if !t.overdue && !r.exempt.Load() {
+		if (!t.overdue || t.unreported) && !r.exempt.Load() {
 			wd.record(r, news{event: report.Slow}, now)
 		}
 	case forOverrun:
@@ -271,6 +280,7 @@ func (wd *Watchdog) answer(q *request, now instant) {
 	case forShutdown:
 		t.cancelled = r.spec.Cancel
 		wd.record(r, news{event: report.Unfinished}, now)
+		t.unfinished = t.alarm
 		r.cancelIfDecided()
 	}
 }

@@ -33,6 +33,9 @@ type Watchdog struct {
 	// lastMiss is when a due run was last found missing, or zero if none is missing now.
 	lastMiss atomic.Int64
 
+	// exit lets troubled runs return one at a time, so that no cancel queues for mu behind a crowd of them.
+	exit sync.Mutex
+
 	// mu guards all that concerns trouble, here and in each Job and run. A healthy run never takes
 	// it, and nothing that can block is done under it. It is taken before a shard's lock.
 	mu        sync.Mutex
