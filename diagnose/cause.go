@@ -18,6 +18,8 @@ type cause struct {
 	// all has wait and the goroutines that are just as much the cause. divided is set if their peers differ.
 	all     []*wait
 	divided bool
+	// deadlock is set if no one cause stands out, but the likeliest all wait for other locks.
+	deadlock bool
 	// note is the evidence, which there may be even if no cause was found.
 	note string
 }
@@ -37,8 +39,8 @@ func (a *analysis) causeOf(w *wait) *cause {
 	case kind == PoolWait || w.phase.heldBy != nil:
 		w.cause = a.poolHolder(w)
 	case kind == WaitGroup || kind == ChanSend || kind.signalled() || w.park == onHidden && kind == Unknown:
-		if w.cause = a.blockedChild(w); w.cause.wait == nil && kind == ChanSend {
-			w.cause = a.poolHolder(w) // the channel may be a semaphore
+		if w.cause = a.blockedChild(w); w.cause.wait == nil && (kind == ChanSend || kind == WaitGroup && !w.described) {
+			w.cause = a.poolHolder(w) // the channel may be a semaphore, and either may be a worker pool's
 		}
 	}
 	return w.cause

@@ -116,8 +116,10 @@ func (a *analysis) blockedChild(w *wait) *cause {
 		switch {
 		case w.inLibraryWait() && child.creator.pkg != w.symbols[w.anchor].pkg:
 			return 0
-		case !sameRun(w, child), child.background && !here, !joins && weight == idleWeight:
+		case !sameRun(w, child), child.background && !here, !joins && weight == idleWeight, w.excludes(child.class):
 			return 0
+		case weight == idleWeight && !here && child.site.Package != w.site.Package:
+			return 0 // some other part of the program waits for work
 		case here:
 			return weight + 10
 		case joins || weight > 3:
@@ -136,6 +138,25 @@ func (a *analysis) blockedChild(w *wait) *cause {
 		}
 	}
 	return c
+}
+
+// excludes reports whether k cannot be waiting for child: an errgroup counts only the goroutines that
+// it started, and iter.Pull waits only for its coroutine.
+func (k *class) excludes(child *class) bool {
+	if k.park == onCoroutine {
+		return !child.startedIn("iter")
+	}
+	return k.inner < len(k.symbols) && k.symbols[k.inner].pkg == errgroupPackage && !child.startedIn(errgroupPackage)
+}
+
+const errgroupPackage = "golang.org/x/sync/errgroup"
+
+// startedIn reports whether a package started the class's goroutines, as far as a dump shows.
+func (k *class) startedIn(pkg string) bool {
+	if k.creator.name != "" {
+		return k.creator.pkg == pkg
+	}
+	return k.stack.Elided || slices.ContainsFunc(k.symbols[min(k.entry()+1, len(k.symbols)):], func(s *symbol) bool { return s.pkg == pkg })
 }
 
 // inLibraryWait reports whether a rule says what w waits for, which is then none of its caller's children.
@@ -175,7 +196,7 @@ func (a *analysis) guessChild(w *wait) *cause {
 	f.guesses[key] = &noCause
 	rank := func(child *wait) int {
 		weight := a.weight(child)
-		if child.site == w.site || w.sibling(child.class) || weight == idleWeight && w.phase.kind != WaitGroup {
+		if child.site == w.site || w.sibling(child.class) || w.excludes(child.class) || weight == idleWeight && w.phase.kind != WaitGroup {
 			return 0
 		}
 		return weight

@@ -31,6 +31,7 @@ type class struct {
 	serving    bool // inside a server's handler
 	testing    bool
 	main       bool
+	streaming  bool // an endless read, in functions that are named for one
 
 	members []*wait
 	count   int
@@ -116,6 +117,7 @@ func (c *classifier) classify(stack *stackdump.Stack, state string) *class {
 	k.foreign = k.reach == len(k.symbols)
 	c.chooseRule(k)
 	k.site, k.background = k.findSite(wrapper), k.isPlumbing()
+	k.streaming = !k.background && k.rule.kind == NetRead && k.rule.span == endless && k.namedStream()
 	return k
 }
 

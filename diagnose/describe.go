@@ -40,7 +40,7 @@ func (s *sighting) finding(why string) Finding {
 	f := Finding{
 		Verdict: s.ground.verdict(), Kind: s.phase.kind, Protocol: s.phase.protocol, Count: 1, Job: s.job,
 		Site: s.site, HonoursContext: s.phase.honours, What: s.phase.describe(), Fix: s.phase.fix,
-		WaitSeconds: s.age.Seconds(), Priority: s.priority(), Stack: s.frames(),
+		WaitSeconds: s.age.Seconds(), WaitApproximate: s.stamped, Priority: s.priority(), Stack: s.frames(),
 	}
 	if s.g.ID != 0 {
 		f.Goroutines = []uint64{s.g.ID}
@@ -51,6 +51,9 @@ func (s *sighting) finding(why string) Finding {
 	}
 	if s.end != s.wait {
 		s.addRoot(&f)
+	}
+	if s.cycle || s.cause.deadlock {
+		f.Fix = "take locks in the same order everywhere, never take one twice (RLock included), and hold none while waiting for a goroutine that needs it"
 	}
 	for _, sentence := range [...]string{why, s.sampled(), s.end.phaseNote, note, s.rootNote(), s.likely} {
 		if sentence != "" {
@@ -80,7 +83,6 @@ func (s *sighting) addRoot(f *Finding) {
 	}
 	switch {
 	case s.cycle:
-		f.Fix = "take locks in the same order everywhere, never take one twice (RLock included), and hold none while waiting for a goroutine that needs it"
 	case s.cause.child && s.phase.honours != Yes:
 		f.Fix = "in " + short(root.site.Func) + ": " + root.phase.fix
 		// A select may have a case for the context, whatever its child does.
@@ -127,6 +129,7 @@ func (s *sighting) priority() int {
 	return score(
 		!healthy && (s.job != "" || len(s.runs) > 0 || s.testing || s.phase.bounded() || linked && end.bounded()),
 		!healthy && linked && end.kind.network(),
+		!s.end.streaming,
 		s.serving || s.phase.span == endless && !kind.signalled() && kind != WaitGroup && kind != Unknown || s.park&onNothing != 0 && !s.main || s.phase.bounded(),
 		s.job != "" && s.end != s.wait,
 		!s.main,

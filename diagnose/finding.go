@@ -98,9 +98,10 @@ type Finding struct {
 	Fix     string `json:"fix"`
 	// Evidence has a sentence for each ground of the verdict and of what was inferred.
 	Evidence []string `json:"evidence"`
-	// WaitSeconds is how long the longest wait in the group is known to have lasted. Where that is the
-	// runtime's own figure, it is in whole minutes and can be up to two too high.
-	WaitSeconds float64 `json:"wait_seconds,omitempty"`
+	// WaitSeconds is how long the longest wait in the group has lasted. It is a lower bound, unless
+	// WaitApproximate marks it as the runtime's figure: whole minutes, and up to two too high.
+	WaitSeconds     float64 `json:"wait_seconds,omitempty"`
+	WaitApproximate bool    `json:"wait_approximate,omitempty"`
 	// Priority orders the findings of one verdict: the higher, the likelier to be the hang.
 	Priority int `json:"priority,omitempty"`
 	// Goroutines has the ids of the first few members, where the dump has ids.

@@ -3,6 +3,7 @@ package diagnose_test
 
 import (
 	"context"
+	"iter"
 	"log"
 	"net"
 	"os"
@@ -74,6 +75,11 @@ func gather(fns ...func()) {
 	}
 	wg.Wait()
 }
+
+type workerPool struct{ tasks sync.WaitGroup }
+
+func (p *workerPool) work(c net.Conn) { readReply(c); p.tasks.Done() }
+func (p *workerPool) drain()          { p.tasks.Wait() }
 
 func produce(results chan<- int) { results <- 1 }
 
@@ -194,6 +200,28 @@ var goroutineHangs = []hang{
 			s.runs.Go(func() { limited(places, func() { close(in); readReply(c) }) })
 			<-in
 			return func(context.Context) { limited(places, func() {}) }, addr
+		},
+	},
+	{
+		name: "pulled iterator", kind: diagnose.ChanReceive, what: "iter.Pull", root: diagnose.NetRead, rootSite: "readReply",
+		set: func(s *scene) (call, string) {
+			addr := s.silent()
+			c := s.dial(addr)
+			return func(context.Context) {
+				next, stop := iter.Pull(func(func(int) bool) { readReply(c) })
+				defer stop()
+				next()
+			}, addr
+		},
+	},
+	{
+		name: "worker pool that does not drain", site: "drain", kind: diagnose.WaitGroup, root: diagnose.NetRead, rootSite: "readReply", likely: true,
+		set: func(s *scene) (call, string) {
+			addr, p := s.silent(), &workerPool{}
+			c := s.dial(addr)
+			p.tasks.Add(1)
+			s.runs.Go(func() { p.work(c) })
+			return func(context.Context) { p.drain() }, addr
 		},
 	},
 	{

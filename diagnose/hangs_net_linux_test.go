@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"path/filepath"
 	"sync/atomic"
 	"time"
@@ -41,6 +42,16 @@ func (f *feed) await(c net.Conn) {
 func decodeReply(r io.Reader) { json.NewDecoder(r).Decode(new(int)) }
 
 var socketHangs = []hang{
+	{
+		name: "splice into a file", kind: diagnose.NetRead, honours: diagnose.No, owned: true,
+		set: func(s *scene) (call, string) {
+			addr := s.silent()
+			c := s.dial(addr)
+			f, _ := os.Create(filepath.Join(s.TempDir(), "copy"))
+			s.closing(f)
+			return func(context.Context) { io.Copy(f, c) }, addr
+		},
+	},
 	{
 		name: "read", kind: diagnose.NetRead, honours: diagnose.No, owned: true, peerState: "alive and slow",
 		set: func(s *scene) (call, string) {
@@ -186,6 +197,14 @@ func drain(resp *http.Response) {
 }
 
 var httpHangs = []hang{
+	{
+		name: "SOCKS proxy", site: "fetch", kind: diagnose.NetRead, protocol: diagnose.HTTP, what: "a proxy", honours: diagnose.Yes,
+		set: func(s *scene) (call, string) {
+			addr := s.silent()
+			client := s.client(&http.Transport{Proxy: http.ProxyURL(&url.URL{Scheme: "socks5", Host: addr})})
+			return func(ctx context.Context) { fetch(ctx, client, "http://"+addr, nil) }, addr
+		},
+	},
 	{name: "http headers", set: fetching(plain, "/", nil, false), site: "fetch", kind: diagnose.NetRead, protocol: diagnose.HTTP, what: "headers", honours: diagnose.Yes, owned: true, peerState: "acknowledged all we sent"},
 	{name: "http headers, reused", set: fetching(plain, "/", nil, true), site: "fetch", kind: diagnose.NetRead, protocol: diagnose.HTTP, owned: true},
 	{name: "https headers, reused", set: fetching(overTLS, "/", nil, true), site: "fetch", kind: diagnose.NetRead, protocol: diagnose.HTTP, owned: true},

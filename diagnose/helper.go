@@ -139,6 +139,9 @@ func (a *analysis) consult(w *wait) {
 		}
 		if settled && h.phase != nil {
 			w.phase = a.amend(w.rule, h.phase)
+			if w.phase.kind == NetWrite && len(proven) == 1 {
+				w.writer = proven[0]
+			}
 		}
 		if settled && h.link == sameReceiver {
 			break

@@ -46,7 +46,7 @@ func (a *analysis) possibleHolders() *holderIndex {
 	a.holders = h
 	wanted := map[string]bool{}
 	for _, k := range a.classes {
-		if k.park&(onLock|onSend) != 0 && k.inner < len(k.symbols) {
+		if k.park&(onLock|onSend|onWaitGroup) != 0 && k.inner < len(k.symbols) {
 			wanted[k.symbols[k.inner].receiver()] = true
 		}
 	}

@@ -45,6 +45,8 @@ type lockSearch struct {
 	// rival is a suspect at another site that is as likely as best.
 	rival   *wait
 	divided bool
+	// other waits for a lock at another site, which may or may not be the same lock.
+	other *wait
 }
 
 func (a *analysis) lockHolder(w *wait) *cause {
@@ -122,9 +124,12 @@ func (l *lockSearch) among(classes []placed, ground int) {
 
 // weigh considers s as the holder. inside is set if it is within a call that may have taken the lock.
 func (l *lockSearch) weigh(s *wait, ground int, inside bool) {
+	if s.park == onLock && s.site != l.waiter.site && l.other == nil {
+		l.other = s
+	}
 	likelihood := l.likelihoodOf(s, inside)
 	switch {
-	case likelihood == 0, likelihood == 1 && ground == sameFile:
+	case likelihood == 0, ground == sameFile && (likelihood == 1 || l.bystander(s)):
 	case likelihood > l.likelihood:
 		l.best, l.ground, l.likelihood, l.rival, l.divided = s, ground, likelihood, nil, false
 	case likelihood == l.likelihood:
@@ -133,6 +138,12 @@ func (l *lockSearch) weigh(s *wait, ground int, inside bool) {
 		}
 		l.divided = l.divided || s.peer() != l.best.peer()
 	}
+}
+
+// bystander reports whether sharing a file is too little to suspect s: its wait may be endless by design,
+// and either its name says so or the lock is that of a type in none of whose methods it is.
+func (l *lockSearch) bystander(s *wait) bool {
+	return s.streaming || !s.phase.bounded() && l.waiter.symbols[l.waiter.inner].receiver() != ""
 }
 
 // likelihoodOf is zero for those that wait for the same lock, and for those that only wait for work.
@@ -166,8 +177,12 @@ func (l *lockSearch) cause() *cause {
 	switch {
 	case l.waiter.reenters() && (l.best == nil || l.ground == sameFile && l.best.park != onLock):
 		return &cause{note: "No other goroutine seems to hold the lock. It may hold the lock itself, in the method of the same type further out on its stack, or some path returned without unlocking it."}
+	case l.best == nil && l.address == 0 && l.other != nil:
+		return &cause{note: "No holder is seen, but " + located(l.other.site) + " waits for a lock too, and this dump does not say which: it is a deadlock, or some path returned without unlocking."}
 	case l.best == nil:
 		return &cause{note: "No goroutine seems to hold the lock: some path may have returned without unlocking it."}
+	case l.rival != nil && l.ground < pastTheLock && l.best.park == onLock:
+		return &cause{deadlock: true, note: "This looks like a deadlock of several locks: those that could hold this one wait for others, such as " + located(l.best.site) + " and " + located(l.rival.site) + "."}
 	case l.rival != nil && l.ground < pastTheLock:
 		return &cause{note: "Several goroutines could hold the lock, such as " + located(l.best.site) + " and " + located(l.rival.site) + "; a dump does not say which."}
 	}

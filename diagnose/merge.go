@@ -40,7 +40,8 @@ func Fold(findings []*Finding) Finding {
 		if a == b {
 			return 0
 		}
-		return cmp.Or(compareVerdicts(a, b), cmp.Compare(b.WaitSeconds, a.WaitSeconds), slices.Compare(a.Evidence, b.Evidence), cmp.Compare(a.PeerState, b.PeerState))
+		return cmp.Or(compareVerdicts(a, b), cmp.Compare(b.WaitSeconds, a.WaitSeconds), cmp.Compare(score(a.WaitApproximate), score(b.WaitApproximate)),
+			slices.Compare(a.Evidence, b.Evidence), cmp.Compare(a.PeerState, b.PeerState))
 	})
 	folded := *first
 	folded.Count, folded.Goroutines, folded.Sources = 0, nil, nil
@@ -49,7 +50,9 @@ func Fold(findings []*Finding) Finding {
 	for _, f := range findings {
 		folded.Count += f.Count
 		folded.Priority = max(folded.Priority, f.Priority)
-		folded.WaitSeconds = max(folded.WaitSeconds, f.WaitSeconds)
+		if f.WaitSeconds > folded.WaitSeconds {
+			folded.WaitSeconds, folded.WaitApproximate = f.WaitSeconds, f.WaitApproximate
+		}
 		folded.Goroutines = append(folded.Goroutines, f.Goroutines...)
 		everyones, sure = everyones && cmp.Or(f.Peer, f.LikelyPeer) == peer, sure && f.Peer != ""
 		for _, source := range f.Sources {

@@ -27,7 +27,8 @@ const (
 	onCgo
 	onSyscall
 	onCPU
-	onNever // an empty select
+	onCoroutine // either side of iter.Pull
+	onNever     // an empty select
 	onNilReceive
 	onNilSend
 	onHidden // debug=1 does not tell a channel operation from a spin
@@ -59,7 +60,7 @@ func isPrimitive(s *symbol) bool {
 var parksByFrame = map[string]park{
 	"runtime.chansend": onSend, "runtime.chansend1": onSend,
 	"runtime.chanrecv": onReceive, "runtime.chanrecv1": onReceive, "runtime.chanrecv2": onReceive,
-	"runtime.selectgo": onSelect, "runtime.block": onNever,
+	"runtime.selectgo": onSelect, "runtime.block": onNever, "runtime.coroswitch": onCoroutine,
 	"sync.(*Cond).Wait": onCond, "sync.(*WaitGroup).Wait": onWaitGroup, "time.Sleep": onSleep,
 	"sync.(*Mutex).Lock": onLock, "sync.(*Mutex).lockSlow": onLock, "internal/sync.(*Mutex).lockSlow": onLock,
 	"sync.(*RWMutex).Lock": onLock, "sync.(*RWMutex).RLock": onLock,
@@ -71,7 +72,7 @@ var parksByState = []struct {
 	park  park
 }{
 	{"chan receive (nil chan)", onNilReceive}, {"chan send (nil chan)", onNilSend}, {"select (no cases)", onNever},
-	{"chan receive", onReceive}, {"chan send", onSend}, {"select", onSelect}, {"sleep", onSleep},
+	{"chan receive", onReceive}, {"chan send", onSend}, {"select", onSelect}, {"sleep", onSleep}, {"coroutine", onCoroutine},
 	{"sync.Cond.Wait", onCond}, {"sync.WaitGroup.Wait", onWaitGroup}, {"sync.Mutex", onLock}, {"sync.RWMutex", onLock},
 }
 
@@ -110,6 +111,8 @@ func parkOf(symbols []*symbol, inner int, state string, format stackdump.Format)
 		return onSyscall
 	case state != "":
 		return onUnknown
+	case format == stackdump.ProfileText && inner > 0 && symbols[0].pkg == "iter":
+		return onCoroutine
 	case format == stackdump.ProfileText:
 		return onHidden
 	case len(symbols) == 0 || symbols[0].name == "runtime.gopark":
@@ -135,7 +138,7 @@ func ioPark(symbols []*symbol, inner int) park {
 			return onUnknown
 		case s.pkg == "internal/poll":
 			writing = writing || strings.Contains(name, "Write") || name == "splicePump" || strings.EqualFold(name, "SendFile")
-			socket = socket || name == "SendFile"
+			socket = socket || name == "SendFile" || name == "spliceDrain" // also when a file asks for them
 		}
 	}
 	switch {

@@ -130,6 +130,13 @@ func (a *analysis) furtherOn(w *wait) []*wait {
 		return nil
 	}
 	h, site := a.possibleHolders(), w.symbols[w.reach]
+	// A queue's workers are mostly methods of the type that fills it, or that waits for it to drain.
+	workers := func() []*wait {
+		return membersOf(h.byType[site.receiver()], func(k placed) bool { return k.park != w.park && !k.background && k.at > k.reach })
+	}
+	if w.phase.kind == WaitGroup && w.phase.heldBy == nil {
+		return workers()
+	}
 	past := membersOf(h.byFunc[site.name], func(k placed) bool { return k.past(w.class, w.reach) })
 	if len(past) > 0 || w.phase.heldBy != nil {
 		return past
@@ -142,8 +149,7 @@ func (a *analysis) furtherOn(w *wait) []*wait {
 	if len(past) > 0 || w.phase.kind != ChanSend {
 		return past
 	}
-	// A queue's workers are mostly methods of the type that fills it.
-	return membersOf(h.byType[site.receiver()], func(k placed) bool { return k.park != onSend && !k.background && k.at > k.reach })
+	return workers()
 }
 
 func membersOf(classes []placed, keep func(placed) bool) (members []*wait) {

@@ -177,7 +177,7 @@ func Runs(dump *stackdump.Dump, runs []Run) []RunFinding {
 			results[i].NotOwned = "the run's goroutine is not in the dump"
 			continue
 		}
-		v := judgement{ground: withinLimits, age: min(w.g.Wait, cmp.Or(run.Elapsed, w.g.Wait))}
+		v := judgement{ground: withinLimits, age: min(w.g.Wait, cmp.Or(run.Elapsed, w.g.Wait)), stamped: w.g.Wait > 0}
 		if run.Overdue {
 			v.ground = overdue
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/stackdump"
@@ -30,6 +31,22 @@ func TestInferredRoots(t *testing.T) {
 		{
 			name: "an idle loop of the same object", stacks: [][]string{locking("0x508", "main.(*s).site"), under(receive, "main.(*s).loop 0x500")},
 			evidence: "without unlocking",
+		},
+		{
+			name: "a subscriber in the same file", stacks: [][]string{locking("0x500", "main.site"), under(socketRead, "main.subscribePrices")},
+			evidence: "without unlocking",
+		},
+		{
+			name: "a reader outside the lock's type", stacks: [][]string{locking("0x508", "main.(*s).site"), under(socketRead, "main.read", "main.job")},
+			evidence: "without unlocking",
+		},
+		{
+			name: "a cycle of three", stacks: [][]string{locking("0x500", "main.site"), locking("0x508", "main.two"), locking("0x510", "main.three")},
+			evidence: "deadlock of several locks",
+		},
+		{
+			name: "a cycle with no addresses", stacks: [][]string{locking("0", "main.site"), locking("0", "main.two")},
+			evidence: "main.two (main.go:1) waits for a lock too",
 		},
 		{
 			name: "another victim", stacks: [][]string{locking("0x500", "main.site"), locking("0x500", "main.victim")},
@@ -77,6 +94,24 @@ func TestInferredRoots(t *testing.T) {
 		}
 		if got := diagnose.Runs(d.Dump, []diagnose.Run{{Goroutine: 1}})[0]; len(got.Owned) > 0 {
 			t.Errorf("%s: an inferred root's connection may be reset", c.name)
+		}
+	}
+}
+
+func TestAGroupDoesNotWaitForBystanders(t *testing.T) {
+	const errgroup = "golang.org/x/sync/errgroup.(*Group)"
+	for name, c := range map[string]struct{ waiter, bystander []string }{
+		"a request outside the errgroup":  {[]string{errgroup + ".Wait", "main.main"}, under(httpRequest, "main.load", "created by main.main")},
+		"an idle loop of another package": {[]string{"main.main"}, under(receive, "example.com/app/stats.loop", "created by example.com/app/stats.Start")},
+	} {
+		d := newDump(stackdump.Traceback)
+		d.add("sync.WaitGroup.Wait", under([]string{"sync.(*WaitGroup).Wait"}, c.waiter...)...).Wait = time.Hour
+		g := d.add("", c.bystander...)
+		g.Parent, g.Wait = 1, time.Hour
+		findings := process(d.Dump).Findings
+		f := findings[slices.IndexFunc(findings, func(f diagnose.Finding) bool { return f.Kind == diagnose.WaitGroup })]
+		if f.Root != nil || f.Verdict != diagnose.Waiting {
+			t.Errorf("%s: %s", name, list(findings))
 		}
 	}
 }

@@ -64,6 +64,10 @@ var generalRules = []rule{
 		fix: "give the select a case for ctx.Done() and the context a deadline; if it has one, find out why the other cases never fire",
 	},
 	{
+		on: onCoroutine, kind: ChanReceive, what: "waiting for the other side of iter.Pull", span: endless, honours: NotKnown,
+		fix: "give the iterator the context, since nothing interrupts next, and call stop on every path",
+	},
+	{
 		on: onNever, kind: Select, what: "a select with no cases, which never ends", span: endless, honours: No,
 		fix: "wait on <-ctx.Done() instead",
 	},

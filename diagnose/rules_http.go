@@ -19,12 +19,15 @@ var (
 	readLoop    = frames{"net/http.(*persistConn).readLoop"}
 	writeLoop   = frames{"net/http.(*persistConn).writeLoop"}
 	dialForHTTP = frames{"net/http.(*Transport).dialConnFor", http2Package + ".(*dialCall).dial"}
-	// readToEnd expect a body to end. io.Copy does not: it also relays streams.
-	readToEnd = frames{"io.ReadAll", "io/ioutil.ReadAll", "bytes.(*Buffer).ReadFrom", "io.discard.ReadFrom", "os.(*File).ReadFrom"}
+	// readToEnd expect a body to end. io.Copy in general does not: it also relays streams.
+	readToEnd = append(frames{"io.ReadAll", "io/ioutil.ReadAll", "bytes.(*Buffer).ReadFrom"}, copyOut...)
+	copyOut   = frames{"io.discard.ReadFrom", "os.(*File).ReadFrom"}
+	sizedBody = frames{"io.(*LimitedReader).Read"}
 
 	uploading = &rule{kind: NetWrite, what: "sending the HTTP request, which the server is not reading", fix: uploadFix}
 	// These wait for the source of the request's body, and not for the server.
 	bodyFromSocket, bodyFromPipe, bodyFromFile = awaitingOwnBody(NetRead), awaitingOwnBody(ChanReceive), awaitingOwnBody(FileIO)
+	bodyFromCode                               = awaitingOwnBody(Sleep)
 	copyingBody                                = frames{"net/http.(*transferWriter).doBodyCopy"}
 
 	// dialHelpers tell what a request without a connection is waiting for.
@@ -41,6 +44,10 @@ var (
 		{
 			in: frames{"net/http.(*Transport).dialConn"}, with: frames{"net/http.ReadResponse"}, on: onRead, link: started,
 			phase: &rule{kind: NetRead, what: "waiting for the proxy to answer CONNECT", conn: exclusive, fix: wholeCall + "; the dialer's timeout and ResponseHeaderTimeout do not cover the proxy's answer"},
+		},
+		{
+			in: dialForHTTP, on: onRead, link: started,
+			phase: &rule{kind: NetRead, what: "waiting for a proxy or a tunnel to answer while the HTTP connection is set up", conn: shared, fix: wholeCall + "; the dialer's timeout and ResponseHeaderTimeout do not cover that answer"},
 		},
 		{in: frames{"net.(*netFD).connect"}, with: append(frames{"net.(*sysDialer).dialParallel.func1"}, dialForHTTP...), link: started, phase: dialling},
 		{in: dialForHTTP, link: started, phase: dialling},
@@ -73,6 +80,7 @@ var httpRules = []rule{
 			{in: writeLoop, with: copyingBody, on: onRead, link: sameReceiver, phase: bodyFromSocket},
 			{in: writeLoop, with: copyingBody, on: onChannel | onCond, link: sameReceiver, phase: bodyFromPipe},
 			{in: writeLoop, with: copyingBody, on: onFile, link: sameReceiver, phase: bodyFromFile},
+			{in: writeLoop, with: copyingBody, on: onSleep, link: sameReceiver, phase: bodyFromCode},
 			{in: readLoop, link: sameReceiver},
 		},
 	},
@@ -92,7 +100,7 @@ var httpRules = []rule{
 		protocol: HTTP, what: "waiting for more of a streamed HTTP response", span: endless, honours: Yes, fix: streamFix, conn: exclusive, midAnswer: true,
 	},
 	{
-		library: netHTTP, in: http1Body, with: frames{"io.(*LimitedReader).Read"}, on: onRead,
+		library: netHTTP, in: http1Body, with: sizedBody, on: onRead,
 		protocol: HTTP, what: "waiting for the rest of the HTTP response body", span: ends, honours: Yes, fix: bodyFix, conn: exclusive, midAnswer: true,
 	},
 	{

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -99,6 +100,18 @@ func (s *symbol) mentions(words ...string) bool {
 	name := strings.ToLower(s.local())
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
 }
+
+// words splits the name of the declared function or method at its capitals, in lower case.
+func (s *symbol) words() []string {
+	name := enclosing(s.name)
+	words := camelWord.FindAllString(name[strings.LastIndexByte(name, '.')+1:], -1)
+	for i := range words {
+		words[i] = strings.ToLower(words[i])
+	}
+	return words
+}
+
+var camelWord = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+$`)
 
 func (s *symbol) closure() bool { return enclosing(s.name) != s.name }
 

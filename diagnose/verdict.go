@@ -79,9 +79,28 @@ func (k *class) namedLongPoll() bool {
 	if k.rule.span == endsUnlessPoll {
 		hints = append(hints, "poll", "watch", "subscribe", "listen", "campaign")
 	}
+	return k.named(func(s *symbol) bool { return s.mentions(hints...) }) || k.relaysStream()
+}
+
+// relaysStream reports whether a body of no stated length is copied out by a function named for a stream.
+func (k *class) relaysStream() bool {
+	return k.rule.midAnswer && copyOut.among(k.symbols[:k.reach]) && !sizedBody.among(k.symbols[:k.reach]) && k.namedStream()
+}
+
+// namedStream reports whether the functions around a read say that it is meant to go on for ever.
+func (k *class) namedStream() bool {
+	return k.named(func(s *symbol) bool {
+		return slices.ContainsFunc(s.words(), func(word string) bool { return streamWords[word] })
+	})
+}
+
+var streamWords = set("subscribe subscriber subscription consume consumer watch watcher tail follow listen listener pump sse")
+
+// named reports whether the site, one of its nearest callers, or a library that it calls has such a name.
+func (k *class) named(says func(*symbol) bool) bool {
 	const callers = 2
 	return slices.ContainsFunc(k.symbols[:min(k.reach+1+callers, len(k.symbols))], func(s *symbol) bool {
-		return s.origin != standard && s.origin != stuckdump && s.mentions(hints...)
+		return s.origin != standard && s.origin != stuckdump && says(s)
 	})
 }
 
@@ -102,7 +121,7 @@ func (j *judge) judge(w *wait) judgement {
 	}
 	if c := j.chain(w); c.end != w && (w.cause.certainty >= probable || w.phase.heldBy != nil) {
 		if root := j.judgeAlone(c.end); root.ground == lasted {
-			v.ground, v.age = behindStuck, max(v.age, root.age)
+			v.ground, v.age, v.stamped = behindStuck, root.age, root.stamped
 		}
 	}
 	return v
@@ -144,8 +163,12 @@ func (j *judge) measure(w *wait) judgement {
 	if len(j.history.samples) > 0 {
 		v.progress, v.age = j.history.follow(w)
 	}
-	v.age = max(v.age, j.silentFor(w), w.g.Wait-stampError)
 	stamp := w.g.Wait
+	// The caller of a long upload is parked throughout, while its writer wakes whenever the peer reads.
+	if w.writer != nil && w.writer.g.Wait < stamp {
+		stamp, v.age = w.writer.g.Wait, min(v.age, w.writer.g.Wait)
+	}
+	v.age = max(v.age, j.silentFor(w, v.progress), stamp-stampError)
 	if w.direct && w.socket.TCP != nil && w.socket.TCP.State == "established" && w.phase.conn != shared {
 		stamp = min(stamp, silence(w.socket))
 	}
@@ -160,18 +183,36 @@ func (j *judge) measure(w *wait) judgement {
 
 // silentFor is how long the socket table shows a request to have gone unanswered. The runtime
 // stamps a wait only at a garbage collection, so this is often all there is.
-func (j *judge) silentFor(w *wait) time.Duration {
-	if !w.phase.bounded() || w.phase.conn == shared {
+func (j *judge) silentFor(w *wait, p progress) time.Duration {
+	switch {
+	case !w.phase.bounded():
 		return 0
-	}
-	if w.socket == nil {
+	case w.phase.conn == shared:
+		// HTTP/2 sends a request at once, so one that has stayed is older than its connection's silence.
+		multiplexed := w.phase.protocol == HTTP2 || w.phase.protocol == GRPC
+		if multiplexed && p == stayed && w.phase.kind == NetRead && (w.direct || w.oneOf != nil && w.socket == w.oneOf.only()) {
+			return silence(w.socket)
+		}
+		return 0
+	case w.socket == nil:
 		return j.likelyPeer(w).silent
 	}
 	// An idle connection is silent too, at the moment when a request is about to be written to it.
-	if t := w.socket.TCP; w.direct && t != nil && (t.SinceSent <= t.SinceReceived || w.phase.kind == NetWrite || w.phase.midAnswer) {
+	if t := w.socket.TCP; w.direct && t != nil && (t.SinceSent <= t.SinceReceived || p == stayed || w.phase.kind == NetWrite || w.phase.midAnswer) {
 		return silence(w.socket)
 	}
 	return 0
+}
+
+// duration words the age, and warns if the runtime's error could have decided the verdict.
+func (v judgement) duration(minWait time.Duration) string {
+	switch {
+	case !v.stamped:
+		return fmt.Sprintf("at least %v", rounded(v.age))
+	case v.age-stampError < minWait:
+		return fmt.Sprintf("about %v by the runtime's count, which can be %v too high", rounded(v.age), stampError)
+	}
+	return fmt.Sprintf("about %v", rounded(v.age))
 }
 
 // explain is the evidence for a verdict.
@@ -189,29 +230,22 @@ func (v judgement) explain(minWait time.Duration) string {
 	case testTimedOut:
 		return "go test timed out while a test was waiting for this."
 	case behindStuck:
-		return fmt.Sprintf("Its root is meant to end and has lasted %v; the verdict rests on duration alone.", rounded(v.age))
+		return fmt.Sprintf("Its root is meant to end and has lasted %s; the verdict rests on duration alone.", v.duration(minWait))
 	case lasted:
 		if v.age == 0 {
 			return "It is meant to end, and the minimum wait is zero; the verdict rests on duration alone."
 		}
-		if v.stamped && v.age-stampError < minWait {
-			return fmt.Sprintf("It is meant to end and has lasted %v by the runtime's count, which can be %v too high; the verdict rests on duration alone.", v.age, stampError)
-		}
-		about := "at least"
-		if v.stamped {
-			about = "about"
-		}
-		return fmt.Sprintf("It is meant to end and has lasted %s %v; the verdict rests on duration alone.", about, rounded(v.age))
+		return fmt.Sprintf("It is meant to end and has lasted %s; the verdict rests on duration alone.", v.duration(minWait))
 	case looping:
 		return "It was in another call in the sample before: a loop of quick calls, not one that hangs."
 	case mayBeLongPoll:
-		return "It may be a long poll, so its age proves nothing."
+		return "It may be a long poll or a stream, so its age proves nothing."
 	case inLibrary:
 		return "It is a library's own background call, which may be meant to last."
 	case ageUnknown:
-		return "A profile has no wait times, so it cannot show this to be stuck."
+		return "A profile has no wait times, so it cannot show this to be stuck. For a verdict, use a debug=2 dump or --pid."
 	case young:
-		return fmt.Sprintf("It is not known to have lasted %v.", minWait)
+		return fmt.Sprintf("It is not known to have lasted %v: the runtime can take minutes to time a wait. For a verdict, look again later, or watch the live process with --interval %[1]v.", minWait)
 	}
 	return "Such a wait may be endless by design."
 }

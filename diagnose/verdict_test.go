@@ -30,6 +30,7 @@ func samples(minWait time.Duration, dumps ...*builder) diagnose.Input {
 }
 
 func TestVerdictByAge(t *testing.T) {
+	chunked := under(socketRead, "net/http/internal.(*chunkedReader).Read", "net/http.(*bodyEOFSignal).Read")
 	unary := []string{"google.golang.org/grpc/internal/transport.(*ClientStream).waitOnHeader", "google.golang.org/grpc.invoke"}
 	for _, c := range []struct {
 		state    string
@@ -42,6 +43,9 @@ func TestVerdictByAge(t *testing.T) {
 		{"select", under(httpRequest, "main.pollInvoices"), time.Minute, diagnose.Stuck, "duration alone"},
 		{"select", under(httpRequest, "main.load"), 0, diagnose.Waiting, "not known to have lasted 1m0s"},
 		{"select", under(httpRequest, "main.longPollUpdates"), time.Hour, diagnose.Waiting, "long poll"},
+		{"IO wait", under(chunked, "os.(*File).ReadFrom", "main.tailLogs"), time.Hour, diagnose.Waiting, "stream"},
+		{"IO wait", under(chunked, "os.(*File).ReadFrom", "main.saveDetails"), time.Hour, diagnose.Stuck, "about 1h0m0s"},
+		{"IO wait", under(chunked, "io.ReadAll", "main.watchPrices"), time.Hour, diagnose.Stuck, "duration alone"},
 		{"select", under(unary, "main.load"), time.Minute, diagnose.Stuck, "duration alone"},
 		{"select", under(unary, "main.pollQueue"), time.Hour, diagnose.Waiting, "long poll"},
 		{"select", under(httpRequest, "github.com/acme/agent.refresh"), time.Hour, diagnose.Waiting, "library's own"},
@@ -58,6 +62,45 @@ func TestVerdictByAge(t *testing.T) {
 	d.add("select", under(unary, "main.load")...).Wait = time.Hour
 	d.add("select", under(unary, "main.pollQueue")...)
 	expectFirst(t, samples(time.Minute, d), diagnose.Waiting, "long poll")
+}
+
+func TestAnUploadIsAsOldAsItsLastWrite(t *testing.T) {
+	for writer, want := range map[time.Duration]diagnose.Verdict{0: diagnose.Waiting, time.Hour: diagnose.Stuck} {
+		d := newDump(stackdump.Traceback)
+		d.add("select", "net/http.(*persistConn).roundTrip 0x700", "main.upload").Wait = time.Hour
+		d.add("IO wait", "internal/poll.(*FD).Write", "net.(*netFD).Write", "net/http.(*persistConn).writeLoop 0x700").Wait = writer
+		if f := expectFirst(t, samples(time.Minute, d), want, ""); f.Kind != diagnose.NetWrite || f.WaitApproximate != (writer > 0) {
+			t.Errorf("the writer has waited %v: %+v", writer, f)
+		}
+	}
+}
+
+func TestSilenceIsTheAgeOfARequestThatStays(t *testing.T) {
+	const http2 = "golang.org/x/net/http2.(*ClientConn)"
+	for _, c := range [][2]string{
+		{"net/http.(*persistConn).roundTrip 0x700", "net/http.(*persistConn).readLoop 0x700"},
+		{http2 + ".roundTrip 0x700", http2 + ".readLoop 0x700"},
+	} {
+		// The peer spoke last, with a session ticket or its settings.
+		sample := func() *builder {
+			d := newDump(stackdump.Traceback)
+			d.add("select", c[0], "main.load")
+			d.add("IO wait", under(socketRead, c[1])...)
+			d.connect(1, "api:443", time.Hour, time.Hour-time.Second).Poll = 0x1000
+			return d
+		}
+		expectFirst(t, samples(time.Minute, sample()), diagnose.Waiting, "For a verdict")
+		expectFirst(t, samples(time.Minute, sample(), sample()), diagnose.Stuck, "at least 59m59s")
+	}
+}
+
+func TestANamedStreamSortsAfterOtherReads(t *testing.T) {
+	d := newDump(stackdump.Traceback)
+	d.add("IO wait", under(socketRead, "main.read", "main.consumeOrders")...).Wait = time.Hour
+	d.add("IO wait", under(socketRead, "main.quote")...)
+	if f := expectFirst(t, samples(time.Minute, d), diagnose.Waiting, ""); f.Site.Func != "main.quote" {
+		t.Errorf("first is %s", f.Summary)
+	}
 }
 
 func TestSilenceIsAge(t *testing.T) {

@@ -106,6 +106,11 @@ var stackFields = []field{
 // finite number or a bool.
 func (e Event) fields() []slog.Attr {
 	flat := flatten(e)
+	if e.Type.isAllClear() {
+		// Its alarm had the advice and the grounds. This only says which wait is over.
+		f := &flat.finding
+		f.PeerState, f.HonoursContext, f.Fix, f.Evidence, f.Stack, flat.root.Stack = "", "", "", nil, nil, nil
+	}
 	attrs := flat.appendFields(make([]slog.Attr, 0, len(eventFields)+len(e.Attrs)), eventFields)
 	fit(attrs, textBudget)
 	attrs = append(attrs, userFields(e.Attrs)...)

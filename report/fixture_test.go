@@ -73,7 +73,7 @@ func idleFindings(n int) []diagnose.Finding {
 		site := frame(fmt.Sprintf("main.worker%d", i), "example.com/billing/workers.go", 10*i+10)
 		findings[i] = diagnose.Finding{
 			Verdict: diagnose.Waiting, Kind: diagnose.ChanReceive, Count: n - i, Site: site.Frame, Stack: []diagnose.Frame{site},
-			What: "channel receive", HonoursContext: diagnose.No, WaitSeconds: 300,
+			What: "channel receive", HonoursContext: diagnose.No, WaitSeconds: 300, WaitApproximate: true,
 		}
 	}
 	return findings

@@ -162,9 +162,13 @@ func (t *textWriter) finding(f *diagnose.Finding) {
 	if f.Count > 1 {
 		count = plural(f.Count, "goroutine")
 	}
+	bound := "at least "
+	if f.WaitApproximate {
+		bound = "about "
+	}
 	t.line()
 	t.line(span{verdictStyle(f.Verdict), strings.ToUpper(string(f.Verdict))}, span{bold, " " + describeKind(f)},
-		span{plain, around(": ", joinSet(", ", describeJob(f.Job), count, around("for at least ", waited(f), "")), "")})
+		span{plain, around(": ", joinSet(", ", describeJob(f.Job), count, around("for "+bound, waited(f), "")), "")})
 	for _, r := range describe(f) {
 		if r.label != "where" {
 			t.sentence(r.label, plain, r.text)

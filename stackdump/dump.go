@@ -65,7 +65,8 @@ type Goroutine struct {
 	// State is the runtime's wait reason or status, such as "IO wait". It is empty in a profile.
 	// The marks "(scan)", "(durable)" and "(leaked)" are left off; "(nil chan)" and "(no cases)" stay.
 	State string
-	// Wait is a lower bound on how long the goroutine has been blocked.
+	// Wait is the runtime's figure for how long the goroutine has been blocked. Only a garbage collection
+	// starts the count, from the time of the one before, so it can be minutes too low or two too high.
 	Wait time.Duration
 	// Stack is shared by the goroutines of a dump that have the same frames. It is never nil.
 	Stack *Stack

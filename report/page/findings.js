@@ -30,7 +30,7 @@ function findingCard(finding, view, openAtFirst) {
   const key = view.keys.get(finding);
   const meta = joined(" · ",
     finding.count > 1 && plural(finding.count, view.unit),
-    finding.wait_seconds && `≥ ${duration(finding.wait_seconds)}`,
+    finding.wait_seconds && `${finding.wait_approximate ? "≈" : "≥"} ${duration(finding.wait_seconds)}`,
     view.replicas.length > 1 && finding.sources && `${finding.sources.length} of ${view.replicas.length} replicas`);
   const summary = [
     badge(toneOf(finding), finding.verdict),
