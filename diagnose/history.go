@@ -10,7 +10,7 @@ import (
 
 // A history is the samples before the one that is diagnosed, oldest first.
 type history struct {
-	last    *stackdump.Dump
+	last    *analysis
 	samples []*sample
 	same    map[[2]*stackdump.Stack]bool
 }
@@ -19,6 +19,42 @@ type sample struct {
 	*analysis
 	counts  map[place]int
 	byInode map[uint64]*stackdump.Socket
+	// served has the queues that some goroutine of this sample has since got through.
+	served map[queue]bool
+}
+
+// A queue is the goroutines that wait at one place for one lock or pool.
+type queue struct {
+	place
+	address uint64
+}
+
+func (w *wait) queue() queue {
+	if w.rule.kind == Lock {
+		return queue{w.place(), w.lockAddress()}
+	}
+	return queue{w.place(), w.g.Arg(w.anchor)}
+}
+
+// servedQueues finds the queues that move. One that leaves a pool's may only have given up, so it must
+// be seen further on in the same function.
+func servedQueues(then, now *analysis) map[queue]bool {
+	served := map[queue]bool{}
+	for i := range then.waits {
+		before := &then.waits[i]
+		kind := before.rule.kind
+		if kind != Lock && kind != PoolWait || before.g.ID == 0 || before.foreign || now.format != stackdump.Traceback {
+			continue
+		}
+		w := now.goroutine(before.g.ID)
+		switch {
+		case w != nil && w.place() == before.place():
+		case kind == Lock && (w != nil || !now.dump.Partial()),
+			w != nil && slices.ContainsFunc(w.stack.Frames, func(f stackdump.Frame) bool { return f.Func == before.site.Func }):
+			served[before.queue()] = true
+		}
+	}
+	return served
 }
 
 // A place is where goroutines wait, in terms that hold across dumps and formats.
@@ -32,13 +68,14 @@ func (k *class) place() place { return place{k.site, k.rule.what} }
 // maxSamples is how many of the latest earlier samples are compared, together with the first.
 const maxSamples = 8
 
-func newHistory(earlier []*stackdump.Dump, last *stackdump.Dump) *history {
+func newHistory(earlier []*stackdump.Dump, last *analysis) *history {
 	h := &history{last: last, same: map[[2]*stackdump.Stack]bool{}}
 	for i, dump := range earlier {
 		if i > 0 && i < len(earlier)-maxSamples {
 			continue
 		}
 		s := &sample{analysis: analyse(dump), counts: map[place]int{}, byInode: map[uint64]*stackdump.Socket{}}
+		s.served = servedQueues(s.analysis, last)
 		for _, k := range s.classes {
 			s.counts[k.place()] += k.count
 		}
@@ -58,6 +95,7 @@ const (
 	stayed              // in the same call as in the sample before
 	moved               // in another call then
 	arrived             // not there at all then
+	requeued            // in a queue that others have got through since
 )
 
 const (
@@ -79,10 +117,12 @@ func (h *history) follow(w *wait) (p progress, since time.Duration) {
 		}
 		before := s.goroutine(w.g.ID)
 		var span time.Duration
-		if !s.dump.Time.IsZero() && !h.last.Time.IsZero() {
-			span = h.last.Time.Sub(s.dump.Time)
+		if !s.dump.Time.IsZero() && !h.last.dump.Time.IsZero() {
+			span = h.last.dump.Time.Sub(s.dump.Time)
 		}
 		switch same := before != nil && h.sameCall(before, w, s) && (span < stampInterval || w.g.Wait > 0); {
+		case same && w.g.Wait == 0 && len(s.served) > 0 && s.served[w.queue()]:
+			return requeued, 0 // queues are fair, so it has had its turn and come back
 		case same:
 			p, since = stayed, max(since, span+max(before.g.Wait-stampError, 0))
 		case before == nil && s.dump.Partial():

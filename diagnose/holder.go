@@ -32,6 +32,8 @@ const (
 	maxCandidates = 64
 	// maxFieldOffset is how far into a struct its mutex is looked for.
 	maxFieldOffset = 256
+	// smallestObject is the size of a mutex with one word to guard.
+	smallestObject = 16
 )
 
 func (a *analysis) possibleHolders() *holderIndex {

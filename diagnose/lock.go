@@ -64,17 +64,19 @@ func (a *analysis) lockHolder(w *wait) *cause {
 
 func (l *lockSearch) run(h *holderIndex) {
 	w := l.waiter
-	taker := w.symbols[w.inner]
+	taker, ground := w.symbols[w.inner], sameObject
 	if receiver := taker.receiver(); receiver != "" && !taker.closure() {
 		l.object = w.g.Arg(w.inner)
 		for offset := uint64(0); l.object == 0 && offset < min(l.address, maxFieldOffset); offset += 4 {
 			if slices.ContainsFunc(h.byReceiver[l.address-offset], func(s *wait) bool { return s.inMethodOf(receiver, l.address-offset) }) {
-				l.object = l.address - offset
+				if l.object = l.address - offset; offset >= smallestObject {
+					ground = sameType // it may be the object before this one in memory
+				}
 			}
 		}
 	}
 	for _, s := range h.byReceiver[l.object] {
-		l.weigh(s, sameObject, s.reach > s.inner && !s.background || s.entry() > s.reach)
+		l.weigh(s, ground, s.reach > s.inner && !s.background || s.entry() > s.reach)
 	}
 	l.among(h.byFunc[taker.name], pastTheLock)
 	l.among(h.byType[taker.receiver()], sameType)
@@ -106,7 +108,7 @@ func (k *class) readLocks() bool {
 // among weighs a few members of each class, unless a better ground has given a suspect.
 func (l *lockSearch) among(classes []placed, ground int) {
 	const few = 8
-	if l.best != nil {
+	if l.best != nil && l.ground > ground {
 		return
 	}
 	for _, k := range classes {
@@ -116,7 +118,7 @@ func (l *lockSearch) among(classes []placed, ground int) {
 		for _, s := range k.members[:min(len(k.members), few)] {
 			other := s.g.Arg(k.at)
 			if ground == sameFile || l.object == 0 || other == 0 || other == l.object || k.symbols[k.at].closure() {
-				l.weigh(s, ground, ground == pastTheLock)
+				l.weigh(s, ground, ground == pastTheLock || ground == sameType && k.park == onLock && k.at > k.inner)
 			}
 		}
 	}

@@ -22,7 +22,7 @@ func Process(in Input) Result {
 		newMatcher(a).assign(in.Runs)
 		a.adopt()
 	}
-	j := newJudge(a, newHistory(in.Samples[:last], in.Samples[last]), in.MinWait)
+	j := newJudge(a, newHistory(in.Samples[:last], a), in.MinWait)
 
 	var (
 		result Result

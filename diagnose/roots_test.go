@@ -29,6 +29,16 @@ func TestInferredRoots(t *testing.T) {
 			root: "main.(*s).holder", peer: "db:1",
 		},
 		{
+			name: "perhaps the object before", stacks: [][]string{locking("0x520", "main.(*s).site"), under(socketRead, "main.(*s).holder 0x500")},
+			root: "main.(*s).holder", evidence: "same type", orInferred: "db:1",
+		},
+		{
+			name: "a cycle of two types, with no addresses", stacks: [][]string{
+				locking("0", "main.(*b).site", "main.(*a).one"), locking("0", "main.(*a).other", "main.(*b).two"), under(httpRequest, "main.unrelated"),
+			},
+			root: "main.(*a).other", evidence: "deadlock",
+		},
+		{
 			name: "an idle loop of the same object", stacks: [][]string{locking("0x508", "main.(*s).site"), under(receive, "main.(*s).loop 0x500")},
 			evidence: "without unlocking",
 		},

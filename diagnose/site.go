@@ -19,7 +19,7 @@ func (k *class) findReach() (wrapper int) {
 			end++
 		}
 		// A wrapper that blocks by itself, on a lock of its own say, is where the wait starts.
-		if i <= k.inner || end == len(k.symbols) || !k.hooked(end) && !delegates(k.symbols[i-1], k.symbols[end-1], k.symbols[end]) {
+		if i <= k.inner || end == len(k.symbols) || ownRequest(k.symbols[i-1], k.symbols[i]) || !k.hooked(end) && !delegates(k.symbols[i-1], k.symbols[end-1], k.symbols[end]) {
 			k.reach = i
 			return wrapper
 		}
@@ -27,6 +27,14 @@ func (k *class) findReach() (wrapper int) {
 	}
 	k.reach = len(k.symbols)
 	return wrapper
+}
+
+var httpCalls = frames{"net/http.(*Client).*", "net/http.Get", "net/http.Head", "net/http.Post", "net/http.PostForm"}
+
+// ownRequest reports whether a function makes a request of its own, as a wrapper does for a token,
+// rather than passing on the one that it was given.
+func ownRequest(callee, own *symbol) bool {
+	return httpCalls.match(callee.name) && !own.closure() && !own.mentions("roundtrip")
 }
 
 // hooked reports whether the frames inside position end are within a call that a rule lists as hooks.

@@ -50,21 +50,23 @@ func TestSiteInEveryLayout(t *testing.T) {
 func TestWrappersAndCallbacks(t *testing.T) {
 	const grpc = "google.golang.org/grpc"
 	for name, stack := range map[string][]string{
-		"round tripper adapter": under(httpRequest[:4], "main.auth.func1", "github.com/acme/mw.RoundTripperFunc.RoundTrip", "github.com/acme/rest.Get", "main.site"),
-		"conn":                  under(socketRead, "main.(*meter).Read", "bufio.(*Reader).fill", "github.com/acme/wire.Get", "main.site"),
-		"dial function":         {"internal/poll.(*FD).WaitWrite", "net.(*netFD).connect", "net.(*Dialer).DialContext", "main.open.func1", "github.com/acme/wire.(*Pool).dial", "main.site"},
-		"hook":                  under(socketRead, "github.com/acme/wire.send", "main.trace.func1", "github.com/acme/wire.runHooks", "main.site"),
-		"interceptor":           {"runtime.selectgo", grpc + ".invoke", "main.retry", "github.com/acme/chain.Chain.func1", grpc + ".(*ClientConn).Invoke", "main.site"},
-		"driver":                under(socketRead, "github.com/acme/wire.Exec", "main.(*traced).ExecContext", "database/sql.ctxDriverExec", "main.site"),
-		"wrapper's own lock":    {"sync.(*Mutex).Lock", "main.site", "main.(*limiter).RoundTrip", "net/http.send", "net/http.(*Client).do", "main.job"},
-		"handler":               under(httpRequest, "main.site", "net/http.HandlerFunc.ServeHTTP", "main.logging.func1", "net/http.serverHandler.ServeHTTP"),
-		"transaction":           under(socketRead, "github.com/acme/orm.(*DB).Exec", "main.site", "github.com/acme/orm.(*DB).Transaction", "main.job"),
-		"retry":                 under(httpRequest, "main.site", "github.com/acme/backoff.Retry", "main.job"),
-		"singleflight":          under(httpRequest, "main.site", "golang.org/x/sync/singleflight.(*Group).doCall", "golang.org/x/sync/singleflight.(*Group).Do", "main.job"),
-		"once":                  under(httpRequest, "main.site", "sync.(*Once).doSlow", "main.job"),
-		"handler named Read":    under(socketRead, "main.site", "main.(*api).Read", "github.com/acme/web.(*Context).Next", "main.logging.func1"),
-		"rpc method named Read": under(socketRead, "main.site", "main.(*api).Read", "example.com/app/pb._Read_Handler example.com/app/pb/a_grpc.pb.go", "main.logging"),
-		"job named Sync":        under(httpRequest, "main.site", "main.(*mirror).Sync", "github.com/acme/cron.call", "main.main"),
+		"round tripper adapter":     under(httpRequest[:4], "main.auth.func1", "github.com/acme/mw.RoundTripperFunc.RoundTrip", "github.com/acme/rest.Get", "main.site"),
+		"a wrapper's own request":   under(httpRequest, "net/http.(*Client).PostForm", "main.site", "main.(*auth).RoundTrip", "net/http.send", "net/http.(*Client).do", "main.job"),
+		"a wrapper around a client": under(httpRequest, "net/http.(*Client).Do", "main.(*retry).RoundTrip", "net/http.send", "net/http.(*Client).do", "main.site"),
+		"conn":                      under(socketRead, "main.(*meter).Read", "bufio.(*Reader).fill", "github.com/acme/wire.Get", "main.site"),
+		"dial function":             {"internal/poll.(*FD).WaitWrite", "net.(*netFD).connect", "net.(*Dialer).DialContext", "main.open.func1", "github.com/acme/wire.(*Pool).dial", "main.site"},
+		"hook":                      under(socketRead, "github.com/acme/wire.send", "main.trace.func1", "github.com/acme/wire.runHooks", "main.site"),
+		"interceptor":               {"runtime.selectgo", grpc + ".invoke", "main.retry", "github.com/acme/chain.Chain.func1", grpc + ".(*ClientConn).Invoke", "main.site"},
+		"driver":                    under(socketRead, "github.com/acme/wire.Exec", "main.(*traced).ExecContext", "database/sql.ctxDriverExec", "main.site"),
+		"wrapper's own lock":        {"sync.(*Mutex).Lock", "main.site", "main.(*limiter).RoundTrip", "net/http.send", "net/http.(*Client).do", "main.job"},
+		"handler":                   under(httpRequest, "main.site", "net/http.HandlerFunc.ServeHTTP", "main.logging.func1", "net/http.serverHandler.ServeHTTP"),
+		"transaction":               under(socketRead, "github.com/acme/orm.(*DB).Exec", "main.site", "github.com/acme/orm.(*DB).Transaction", "main.job"),
+		"retry":                     under(httpRequest, "main.site", "github.com/acme/backoff.Retry", "main.job"),
+		"singleflight":              under(httpRequest, "main.site", "golang.org/x/sync/singleflight.(*Group).doCall", "golang.org/x/sync/singleflight.(*Group).Do", "main.job"),
+		"once":                      under(httpRequest, "main.site", "sync.(*Once).doSlow", "main.job"),
+		"handler named Read":        under(socketRead, "main.site", "main.(*api).Read", "github.com/acme/web.(*Context).Next", "main.logging.func1"),
+		"rpc method named Read":     under(socketRead, "main.site", "main.(*api).Read", "example.com/app/pb._Read_Handler example.com/app/pb/a_grpc.pb.go", "main.logging"),
+		"job named Sync":            under(httpRequest, "main.site", "main.(*mirror).Sync", "github.com/acme/cron.call", "main.main"),
 	} {
 		d := newDump(stackdump.Profile)
 		d.add("", stack...)

@@ -129,7 +129,7 @@ func (j *judge) judge(w *wait) judgement {
 
 func (j *judge) judgeAlone(w *wait) judgement {
 	v := j.measure(w)
-	fresh := v.progress == moved || v.progress == arrived
+	fresh := v.progress > stayed
 	switch {
 	case w.run != nil && w.run.Overdue:
 		v.ground = overdue
@@ -147,7 +147,7 @@ func (j *judge) judgeAlone(w *wait) judgement {
 		v.ground = mayBeLongPoll
 	case v.age >= j.minWait && (j.minWait > 0 || !fresh) && w.g.State != "runnable":
 		v.ground = lasted
-	case v.progress == moved:
+	case v.progress == moved, v.progress == requeued:
 		v.ground = looping
 	case j.format != stackdump.Traceback:
 		v.ground = ageUnknown
@@ -175,7 +175,7 @@ func (j *judge) measure(w *wait) judgement {
 	if run := cmp.Or(w.run, w.startedBy); run != nil && run.Elapsed > 0 {
 		stamp = min(stamp, run.Elapsed)
 	}
-	if v.progress != moved && v.progress != arrived && stamp > v.age {
+	if v.progress <= stayed && stamp > v.age {
 		v.age, v.stamped = stamp, true
 	}
 	return v
@@ -237,6 +237,9 @@ func (v judgement) explain(minWait time.Duration) string {
 		}
 		return fmt.Sprintf("It is meant to end and has lasted %s; the verdict rests on duration alone.", v.duration(minWait))
 	case looping:
+		if v.progress == requeued {
+			return "Others have got through since an earlier sample: it is contended, not stuck."
+		}
 		return "It was in another call in the sample before: a loop of quick calls, not one that hangs."
 	case mayBeLongPoll:
 		return "It may be a long poll or a stream, so its age proves nothing."

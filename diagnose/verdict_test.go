@@ -94,6 +94,30 @@ func TestSilenceIsTheAgeOfARequestThatStays(t *testing.T) {
 	}
 }
 
+func TestAQueueThatMovesIsNotStuck(t *testing.T) {
+	for _, waiting := range [][]string{
+		{"internal/sync.(*Mutex).lockSlow 0x500", "sync.(*Mutex).Lock", "main.put main.go:10"},
+		{"runtime.selectgo", "golang.org/x/sync/semaphore.(*Weighted).Acquire 0x500", "main.put main.go:10"},
+	} {
+		sample := func(holder int) *builder {
+			d := newDump(stackdump.Traceback)
+			for i := range 4 {
+				if i == holder {
+					d.add("sleep", "time.Sleep", "main.put main.go:12")
+				} else {
+					d.add("", waiting...)
+				}
+			}
+			return d
+		}
+		expectFirst(t, samples(time.Second, sample(0), sample(0)), diagnose.Stuck, "at least 1s")
+		findings := diagnose.Process(samples(time.Second, sample(0), sample(1))).Findings
+		if all := list(findings); findings[0].Verdict == diagnose.Stuck {
+			t.Errorf("the holder has changed: %s", all)
+		}
+	}
+}
+
 func TestANamedStreamSortsAfterOtherReads(t *testing.T) {
 	d := newDump(stackdump.Traceback)
 	d.add("IO wait", under(socketRead, "main.read", "main.consumeOrders")...).Wait = time.Hour

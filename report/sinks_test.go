@@ -97,6 +97,22 @@ func TestAlertFields(t *testing.T) {
 	}
 }
 
+func TestAnAllClearOnlyNamesTheWait(t *testing.T) {
+	e, f := overrun(), groupFinding()
+	e.Finding = &f
+	alarm := decodeFlat(t, string(must(json.Marshal(e))))
+	e.Type = Ended
+	ended := decodeFlat(t, string(must(json.Marshal(e))))
+	for key, kept := range map[string]bool{"kind": true, "site": true, "location": true, "root_site": true, "fix": false, "stack": false, "root_stack": false} {
+		if _, has := ended[key]; alarm[key] == nil || has != kept {
+			t.Errorf("%s is %v on the alarm and %v on the all-clear", key, alarm[key], ended[key])
+		}
+	}
+	if ended["peer"] != alarm["peer"] || ended["likely_peer"] != alarm["likely_peer"] {
+		t.Errorf("the all-clear has lost the peer: %v", ended)
+	}
+}
+
 func TestLevels(t *testing.T) {
 	for _, tc := range []struct {
 		kind    EventType
