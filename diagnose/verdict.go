@@ -154,6 +154,10 @@ func (j *judge) judgeAlone(w *wait) judgement {
 	default:
 		v.ground = young
 	}
+	// Beside a run's own age, the second between two samples would only mislead.
+	if run := cmp.Or(w.run, w.startedBy); run != nil && v.ground != lasted && v.age < min(run.Elapsed/2, time.Minute) {
+		v.age = 0
+	}
 	return v
 }
 

@@ -118,6 +118,19 @@ func TestAQueueThatMovesIsNotStuck(t *testing.T) {
 	}
 }
 
+func TestARunHasNoAgeFromSamplesAlone(t *testing.T) {
+	sample := func() *builder {
+		d := newDump(stackdump.Traceback)
+		d.add("select", under(httpRequest, "main.load")...)
+		return d
+	}
+	in := samples(time.Minute, sample(), sample())
+	in.Runs = []diagnose.Run{{Goroutine: 1, Elapsed: time.Minute, Deadline: time.Second, Overdue: true}}
+	if f := expectFirst(t, in, diagnose.Stuck, "has taken 1m0s"); f.WaitSeconds != 0 {
+		t.Errorf("it has waited %v s", f.WaitSeconds)
+	}
+}
+
 func TestANamedStreamSortsAfterOtherReads(t *testing.T) {
 	d := newDump(stackdump.Traceback)
 	d.add("IO wait", under(socketRead, "main.read", "main.consumeOrders")...).Wait = time.Hour

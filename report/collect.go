@@ -20,7 +20,8 @@ const (
 )
 
 // documentStart matches the first key of a document of ours, as written or with its keys sorted.
-var documentStart = regexp.MustCompile(`^\s*\{\s*"(schema|sources|findings|events|incident_format|captures)"\s*:`)
+// Lines of prose may come before it, as when it is pasted from a ticket.
+var documentStart = regexp.MustCompile(`^([^{]*\n)?\s*\{\s*"(schema|sources|findings|events|incident_format|captures)"\s*:`)
 
 // A collector is the writer that input is streamed through. It holds a document whole, but of a log
 // only two blocks, and scans only those near an event key: a large dump costs it one search.

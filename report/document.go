@@ -34,6 +34,11 @@ var ownStart = regexp.MustCompile(`^\s*\{\s*("incident_format"\s*:|"schema"\s*:\
 // decodeDocument opens a report, an incident file or a status. It returns neither a report nor an
 // error for data that only starts like one.
 func decodeDocument(data []byte) (*Report, error) {
+	data = data[bytes.IndexByte(data, '{'):]
+	// What follows a pasted document is a code fence or more prose.
+	if end := bytes.LastIndexByte(data, '}'); end > 0 && !bytes.Contains(data[end:], []byte("{")) {
+		data = data[:end+1]
+	}
 	// The version is read first, since a later one may give other fields other types.
 	var keys map[string]json.RawMessage
 	if err := json.Unmarshal(data, &keys); err != nil {
@@ -62,7 +67,13 @@ func decodeAs[T any](data []byte, name string, version []byte, newest int, repor
 	if err := json.Unmarshal(data, &doc); err != nil {
 		return nil, fmt.Errorf("the %s is damaged (%w); save it again", name, err)
 	}
-	return report(&doc), nil
+	r := report(&doc)
+	for i := range r.Findings {
+		if v := r.Findings[i].Verdict; v != "" && v != diagnose.Stuck && v != diagnose.Waiting && v != Over {
+			return nil, fmt.Errorf("the %s is damaged (finding %d has the verdict %q); save it again", name, i+1, clip(string(v), maxKeyBytes))
+		}
+	}
+	return r, nil
 }
 
 func (f *incidentFile) report() *Report {

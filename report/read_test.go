@@ -242,6 +242,18 @@ func TestReadRefuses(t *testing.T) {
 	}
 }
 
+func TestReadPastedReport(t *testing.T) {
+	const saved = `{"schema": 1, "sources": [], "findings": [{"verdict": "stuck", "kind": "lock"}]}`
+	for _, text := range []string{"```json\n" + saved + "\n```\n", "$ stuckdump --format json\r\n" + saved + "\r\n$ "} {
+		if r, err := Read(strings.NewReader(text)); err != nil || len(r.Findings) != 1 || r.Findings[0].Kind != diagnose.Lock {
+			t.Errorf("%q: got %+v, %v", text, r, err)
+		}
+	}
+	if _, err := Read(strings.NewReader(strings.Replace(saved, "stuck", "Stuck", 1))); err == nil || !strings.Contains(err.Error(), `verdict "Stuck"`) {
+		t.Errorf("an unknown verdict gives %v", err)
+	}
+}
+
 func TestReadWithDumps(t *testing.T) {
 	dump, alert := string(must(os.ReadFile("../testdata/forms/clean.txt"))), logged(t, "zap JSON", overrun())
 	for name, tc := range map[string]struct {

@@ -63,6 +63,7 @@ type textWriter struct {
 	// sources are the names of those that could be read.
 	sources []string
 	all     bool
+	byLine  map[string]map[string]bool
 }
 
 // limit is n, unless everything is to be shown.
@@ -198,19 +199,40 @@ func (t *textWriter) replicas(f *diagnose.Finding) string {
 	if len(t.sources) < 2 || len(f.Sources) == 0 {
 		return ""
 	}
-	has := make(map[string]bool, len(f.Sources))
-	for _, name := range f.Sources {
-		has[name] = true
-	}
+	has := t.sourcesAt(f)
+	having := slices.DeleteFunc(slices.Clone(t.sources), func(name string) bool { return !has[name] })
 	others := slices.DeleteFunc(slices.Clone(t.sources), func(name string) bool { return has[name] })
 	verb, names := "wait", around("; not ", some(others, t.limit(shownNames)), "")
 	if len(has) == 1 {
 		verb = "waits"
 	}
 	if len(others) >= len(has) {
-		names = ": " + some(f.Sources, t.limit(shownNames))
+		names = ": " + some(having, t.limit(shownNames))
+	}
+	if len(has) > len(f.Sources) {
+		names += "; this finding is from " + some(f.Sources, t.limit(shownNames))
 	}
 	return fmt.Sprintf("%d of %d replicas %s at this line%s", len(has), len(t.sources), verb, names)
+}
+
+// sourcesAt is the sources that wait at f's line, under any finding: a younger wait has one of its own.
+func (t *textWriter) sourcesAt(f *diagnose.Finding) map[string]bool {
+	line := func(f *diagnose.Finding) string {
+		return fmt.Sprint(f.Kind, " ", cmp.Or(f.Site.Func, f.Job), ":", f.Site.Line)
+	}
+	if t.byLine == nil {
+		t.byLine = map[string]map[string]bool{}
+		for i := range t.report.Findings {
+			key := line(&t.report.Findings[i])
+			if t.byLine[key] == nil {
+				t.byLine[key] = map[string]bool{}
+			}
+			for _, name := range t.report.Findings[i].Sources {
+				t.byLine[key][name] = true
+			}
+		}
+	}
+	return t.byLine[line(f)]
 }
 
 // table gives each finding a line, and folds those past the room that there is. A stuck finding is

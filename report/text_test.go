@@ -59,6 +59,19 @@ func TestTextGolden(t *testing.T) {
 	}
 }
 
+func TestAReplicaWithAYoungerWaitIsAtTheLine(t *testing.T) {
+	stuck, young := groupFinding(), groupFinding()
+	stuck.Sources, young.Sources, young.Verdict = []string{"a"}, []string{"b"}, diagnose.Waiting
+	var out strings.Builder
+	r := &Report{Sources: []Source{{Name: "a"}, {Name: "b"}, {Name: "c"}}, Findings: []diagnose.Finding{stuck, young}}
+	if err := WriteText(&out, r, TextOptions{}); err != nil {
+		t.Fatal(err)
+	}
+	if want := "2 of 3 replicas wait at this line; not c; this finding is from a"; !strings.Contains(out.String(), want) {
+		t.Errorf("want %q in:\n%s", want, &out)
+	}
+}
+
 func TestEventString(t *testing.T) {
 	blocking, pile, ended := overrun(), overrun(), next(overrun(), Ended)
 	blocking.Blocks = "send-reminders (due 4m ago, not started)"

@@ -56,7 +56,7 @@ function findingRows(finding, view) {
     root && ["Behind", root.inferred && "likely ", root.what || root.kind, root.job && root.job !== finding.job && `, in job “${root.job}”`,
       el("div", {}, siteView(root.site))],
     (peer || finding.peer_state) && ["Peer", peer && !finding.peer && "likely ", peer && el("code", { class: "user" }, peer), " ", finding.peer_state],
-    view.replicas.length > 1 && finding.sources && ["Replicas", replicasText(finding.sources, view.replicas)],
+    view.replicas.length > 1 && finding.sources && ["Replicas", replicasText(finding, view)],
     cancelAdvice.has(finding.honours_context) && ["Cancel", cancelAdvice.get(finding.honours_context)],
     finding.fix && ["Fix", el("div", { class: "fix" }, finding.fix)],
     finding.evidence?.length > 0 && ["Why", finding.evidence.map((ground) => el("div", { class: "quiet" }, ground))],
@@ -64,12 +64,15 @@ function findingRows(finding, view) {
   return rows.filter(Boolean);
 }
 
-function replicasText(having, all) {
-  const has = new Set(having);
+/** Counts the replicas that wait at a finding's line under any finding: a younger wait has one of its own. */
+function replicasText(finding, { findings, replicas: all }) {
+  const line = (f) => `${f.kind} ${f.site.func || f.job}:${f.site.line}`;
+  const has = new Set(findings.filter((f) => line(f) === line(finding)).flatMap((f) => f.sources ?? []));
   const others = all.filter((name) => !has.has(name));
   const count = el("b", {}, `${has.size} of ${all.length} replicas ${has.size === 1 ? "waits" : "wait"} at this line`);
-  if (others.length === 0) return count;
-  return [count, others.length < has.size ? `; not ${others.join(", ")}` : `: ${having.join(", ")}`];
+  const own = has.size > finding.sources.length ? `; this finding is from ${finding.sources.join(", ")}` : "";
+  if (others.length === 0) return [count, own];
+  return [count, others.length < has.size ? `; not ${others.join(", ")}` : `: ${[...has].join(", ")}`, own];
 }
 
 /** Lists frames, innermost first. Of a run of library frames only the call into it shows at first. */
