@@ -63,6 +63,8 @@ stuckdump recognises, with the fix that it gives for each.
 - **Cancel** is ` + "`honours_context`" + `: whether cancelling ends the wait, provided that the context reached the call.
 - **By age** says whether the wait is called ` + "`stuck`" + ` once it has lasted ` + "`--min-wait`" + `. The others may be endless by
   design, and are stuck only when a watchdog's limit or a test's timeout has passed.
+  A request is not stuck by age if the functions that make it are named for a long poll, nor is a body of no stated length
+  that a function named for a stream (tail, follow, watch, subscribe and the like) copies out.
 
 `)
 	for _, kind := range kindOrder {
