@@ -2,6 +2,8 @@ package stuckdump_test
 
 import (
 	"context"
+	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"io"
 	"net"
@@ -50,6 +52,31 @@ func warmUp(t *testing.T, client *http.Client, n int) *httptest.Server {
 	return server
 }
 
+// A muteDatabase is a driver's connector and its connection. Only what Ping needs is there.
+type muteDatabase struct {
+	driver.Connector
+	driver.Conn
+	addr   string
+	socket net.Conn
+}
+
+func (d muteDatabase) Connect(context.Context) (driver.Conn, error) {
+	socket, err := net.Dial("tcp", d.addr)
+	return muteDatabase{socket: socket}, err
+}
+
+func (d muteDatabase) Ping(context.Context) error {
+	_, err := d.socket.Read(make([]byte, 1))
+	return err
+}
+
+func (d muteDatabase) Close() error {
+	if d.socket == nil {
+		return nil
+	}
+	return d.socket.Close()
+}
+
 func TestAbortFreesWhatCancelCannot(t *testing.T) {
 	for name, setUp := range map[string]func(*testing.T) (peer string, hang work){
 		"read": func(t *testing.T) (string, work) {
@@ -61,6 +88,12 @@ func TestAbortFreesWhatCancelCannot(t *testing.T) {
 			return addr, func(context.Context) error {
 				return withConn(addr, func(conn net.Conn) error { _, err := conn.Write(payload); return err })
 			}
+		},
+		"database driver with value receivers": func(t *testing.T) (string, work) {
+			addr := listen(t)
+			db := sql.OpenDB(muteDatabase{addr: addr})
+			t.Cleanup(func() { db.Close() })
+			return addr, func(context.Context) error { return db.Ping() }
 		},
 		"child": func(t *testing.T) (string, work) {
 			addr := listen(t)

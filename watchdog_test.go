@@ -206,6 +206,32 @@ func TestAmongManyGoroutinesTheProfileAloneNamesTheCause(t *testing.T) {
 	}
 }
 
+func TestAPileOfHandlersHasItsUpstreamAsPeerAndNotItsOwnServer(t *testing.T) {
+	const requests = 100
+	wd, events := watchtest.NewWith(t, watchdog.Config{PauseBudget: -1})
+	upstream, client := newUpstream(t), newClient(t)
+	job := wd.Job("quote", watchdog.Spec{Deadline: 2 * time.Second})
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_ = job.Run(r.Context(), func(ctx context.Context) error { return syncInvoices(ctx, client, upstream.URL) })
+	}))
+	defer server.Close()
+	var callers sync.WaitGroup
+	defer callers.Wait()
+	defer server.CloseClientConnections()
+	for range requests {
+		callers.Go(func() {
+			if response, err := server.Client().Get(server.URL); err == nil {
+				response.Body.Close()
+			}
+		})
+	}
+	events.AwaitCount(report.Overrun, requests)
+	alarms := events.OfType(report.Overrun)
+	if last := alarms[len(alarms)-1]; runtime.GOOS == "linux" && last.Finding.LikelyPeer != upstream.Addr {
+		t.Errorf("want the likely peer %s, got:\n%v", upstream.Addr, alarms)
+	}
+}
+
 func TestZapSamplingLosesNoAlert(t *testing.T) {
 	logger, logged := productionLogger(t)
 	wd, _ := watchtest.NewWith(t, watchdog.Config{Logger: logger})

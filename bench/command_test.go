@@ -32,6 +32,9 @@ func newToolbox(b *testing.B, packages ...string) toolbox {
 	dir := b.TempDir()
 	for _, pkg := range append(packages, "./testdata/peakrss") {
 		install := exec.Command("go", "install", pkg)
+		if pkg == commandPackage {
+			install.Dir = ".." // only its own module has all that it needs
+		}
 		install.Env = append(os.Environ(), "GOBIN="+dir)
 		if out, err := install.CombinedOutput(); err != nil {
 			b.Fatalf("building %s: %v\n%s", pkg, err, out)

@@ -17,6 +17,8 @@ type population struct {
 	// inRuns counts those that belong to a known run, and youngest and oldest are those runs' ages.
 	inRuns           int
 	youngest, oldest time.Duration
+	// servedAt counts the runs by the address of the request that each serves.
+	servedAt map[string]int
 
 	inferred bool
 	likely   likelyPeer
@@ -72,7 +74,7 @@ func (a *analysis) census() *populations {
 			}
 			if key := (populationKey{k.site, w.phase}); group == nil || group.phase != w.phase {
 				if group = p.bySite[key]; group == nil {
-					group = &population{phase: w.phase}
+					group = &population{phase: w.phase, servedAt: map[string]int{}}
 					p.bySite[key] = group
 				}
 			}
@@ -96,6 +98,7 @@ func (p *populations) add(group *population, w *wait) {
 			group.youngest = run.Elapsed
 		}
 		group.inRuns, group.oldest = group.inRuns+w.g.Count, max(group.oldest, run.Elapsed)
+		group.servedAt[run.ServedAt] += w.g.Count
 	}
 	if w.phase.bounded() {
 		p.requests[w.phase.kind] += w.g.Count
@@ -219,7 +222,9 @@ func (p *populations) standsOut(group *population, others int, sockets []stackdu
 		}
 	}
 	var best *candidate
-	for _, c := range byPeer {
+	for peer, c := range byPeer {
+		// Callers in this same process wait on as many connections as the runs that serve them do.
+		c.fitting -= group.servedAt[peer]
 		if c.quietest == nil || c.fitting*5 < group.count*4 || c.fitting > group.count+group.count/4+others {
 			continue
 		}

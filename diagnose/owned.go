@@ -97,7 +97,12 @@ func (a *analysis) seenShared(w *wait) bool {
 // handles are the words by which w refers to its connection: the descriptor's, and the receiver of
 // the nearest library method outside the standard one. With all, they are those of every method.
 func (w *wait) handles(all bool) (words []uint64) {
+	inLibrary := false
 	for i, s := range w.symbols[:w.reach] {
+		if !all && inLibrary && s.origin == standard {
+			break // what calls the library, as database/sql does, has many connections
+		}
+		inLibrary = inLibrary || s.origin != standard
 		word := w.g.Arg(i)
 		if word == 0 || s.closure() || i != w.poll && s.receiver() == "" || slices.Contains(words, word) {
 			continue

@@ -27,7 +27,9 @@ type Run struct {
 	Nested []Run
 	// Goroutine, if set, names the goroutine outright, whether or not it has RunFunc on its stack.
 	Goroutine uint64
-	Elapsed   time.Duration
+	// ServedAt is the local address of the request that the run serves, if it serves one.
+	ServedAt string
+	Elapsed  time.Duration
 	// Deadline is zero for no limit.
 	Deadline time.Duration
 	Overdue  bool

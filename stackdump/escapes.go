@@ -80,6 +80,9 @@ func appendUnquoted(dst, text []byte) []byte {
 }
 
 func isCSV(quoted []byte) bool {
+	if bytes.IndexByte(quoted, '"') < 0 { // which is much the quicker search
+		return false
+	}
 	i := bytes.Index(quoted, []byte(`""`))
 	return i == 0 || i > 0 && quoted[i-1] != '\\'
 }

@@ -38,6 +38,12 @@ func withUnicode(set charset) charset {
 
 // skip returns the first index from i on whose byte is not in the set.
 func (set *charset) skip(text []byte, i int) int {
+	for ; i+4 <= len(text); i += 4 { // one branch for four bytes
+		next := text[i : i+4]
+		if countOf(set[next[0]])&countOf(set[next[1]])&countOf(set[next[2]])&countOf(set[next[3]]) == 0 {
+			break
+		}
+	}
 	for n, c := range text[i:] {
 		if !set[c] {
 			return i + n

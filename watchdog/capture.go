@@ -1,6 +1,8 @@
 package watchdog
 
 import (
+	"net"
+	"net/http"
 	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
@@ -66,6 +68,11 @@ func (in *inspector) diagnose(dump *stackdump.Dump, takenAt instant) {
 			}
 		}
 	})
+	for r, i := range indexOf {
+		if addr, ok := r.parent.Value(http.LocalAddrContextKey).(net.Addr); ok {
+			subjects[i].ServedAt = addr.String()
+		}
+	}
 	found := diagnose.Runs(dump, subjects)
 	wd.locked(func(instant) {
 		for _, q := range batch {
