@@ -36,14 +36,24 @@ func BenchmarkAttach(b *testing.B) {
 			target.Collect() // lets the crowd settle
 			pid := strconv.Itoa(target.PID)
 			var took time.Duration
-			b.Run("stuckdump", func(b *testing.B) {
+			read := func(b *testing.B, pid string) {
 				lookAt(b, target, func() {
 					output, _ := exec.Command(command, "--pid", pid, "--samples", "1", "--all").CombinedOutput()
 					if !bytes.Contains(output, []byte("main.recurse")) {
 						b.Fatalf("no stacks in:\n%.2000s", output)
 					}
 				})
+			}
+			b.Run("stuckdump", func(b *testing.B) {
+				read(b, pid)
 				took = b.Elapsed() / time.Duration(b.N)
+			})
+			// The same work on another process shows what any neighbour on the machine costs the target.
+			b.Run("reading-a-twin", func(b *testing.B) {
+				twin := attachtest.Start(b, exec.Command(binary, "crowd", strconv.Itoa(size)))
+				twin.Collect()
+				read(b, strconv.Itoa(twin.PID))
+				b.ReportMetric(0, "ns/op")
 			})
 			b.Run("nobody", func(b *testing.B) {
 				lookAt(b, target, func() { time.Sleep(max(took, time.Millisecond)) })
