@@ -153,9 +153,12 @@ func (h *history) sameCall(before, now *wait, then *sample) bool {
 		return false
 	}
 	for i := range now.g.Args {
-		if a, b := before.g.Arg(i), now.g.Arg(i); a != b && a != 0 && b != 0 {
+		if a, b := before.g.Arg(i), now.g.Arg(i); a != 0 && b != 0 && !stackdump.SameWord(a, b) {
 			return false
 		}
+	}
+	if a, b := then.dump.Fingerprints[now.g.ID], h.last.dump.Fingerprints[now.g.ID]; a != b && a != 0 && b != 0 {
+		return false
 	}
 	if s := now.socket; now.direct && s.TCP != nil && now.phase.conn != shared {
 		if old := then.byInode[s.Inode]; old != nil && old.TCP != nil {

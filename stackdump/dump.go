@@ -23,6 +23,9 @@ type Dump struct {
 	Goroutines []Goroutine
 	// Sockets is the process's socket table, where it could be read.
 	Sockets []Socket
+	// Fingerprints has, by goroutine id, a digest of all its argument words, in a dump from an endpoint.
+	// It stays the same for as long as the goroutine stays blocked.
+	Fingerprints map[uint64]uint64
 	// MainModule is the module path of the program, where it is known.
 	MainModule string
 	// Losses has a sentence for each way in which the input was cut or damaged.

@@ -174,15 +174,16 @@ func (e *Endpoint) urlOf(path, param string) string {
 func (e *Endpoint) fetchDump(ctx context.Context, target string) (*Dump, int64, error) {
 	asked := time.Now()
 	var dump *Dump
+	prints := &fingerprinter{byID: map[uint64]uint64{}}
 	size, err := e.get(ctx, target, maxBody, func(r io.Reader) (err error) {
-		dump, err = Parse(r)
+		dump, err = Parse(io.TeeReader(r, prints))
 		return err
 	})
 	if err != nil {
 		return nil, 0, err
 	}
 	// Samples are compared by this machine's clock, whatever the process's says.
-	dump.Time = asked
+	dump.Time, dump.Fingerprints = asked, prints.byID
 	return dump, size, nil
 }
 
