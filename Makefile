@@ -39,10 +39,10 @@ test-attach:
 # Prints the ratio of each peer to stuckdump. BENCH picks benchmarks; Attach needs dlv on PATH.
 BENCH ?= .
 bench:
-	cd bench && go test -run '^$$' -bench '$(BENCH)' -timeout 60m $(BENCHFLAGS) . | go run ./ratios
+	cd bench && go test -run '^$$' -bench '$(value BENCH)' -timeout 60m $(BENCHFLAGS) . | go run ./ratios
 
 bench-contrib:
-	@for module in $(CONTRIB); do (cd $$module && go test -run '^$$' -bench '$(BENCH)' $(BENCHFLAGS) ./...); done | (cd bench && go run ./ratios)
+	@for module in $(CONTRIB); do (cd $$module && go test -run '^$$' -bench '$(value BENCH)' $(BENCHFLAGS) ./...); done | (cd bench && go run ./ratios)
 
 SOAK_RUNS ?= 1000000
 soak:
