@@ -219,6 +219,7 @@ func TestAPileOfHandlersHasItsUpstreamAsPeerAndNotItsOwnServer(t *testing.T) {
 	defer callers.Wait()
 	defer server.CloseClientConnections()
 	for range requests {
+		time.Sleep(time.Millisecond) // so that they fall due over several captures
 		callers.Go(func() {
 			if response, err := server.Client().Get(server.URL); err == nil {
 				response.Body.Close()
@@ -226,9 +227,10 @@ func TestAPileOfHandlersHasItsUpstreamAsPeerAndNotItsOwnServer(t *testing.T) {
 		})
 	}
 	events.AwaitCount(report.Overrun, requests)
-	alarms := events.OfType(report.Overrun)
-	if last := alarms[len(alarms)-1]; runtime.GOOS == "linux" && last.Finding.LikelyPeer != upstream.Addr {
-		t.Errorf("want the likely peer %s, got:\n%v", upstream.Addr, alarms)
+	for _, alarm := range events.OfType(report.Overrun) {
+		if runtime.GOOS == "linux" && alarm.Finding.LikelyPeer != upstream.Addr {
+			t.Errorf("want the likely peer %s, got:\n%v", upstream.Addr, alarm)
+		}
 	}
 }
 

@@ -224,7 +224,8 @@ func (p *populations) standsOut(group *population, others int, sockets []stackdu
 	var best *candidate
 	for peer, c := range byPeer {
 		// Callers in this same process wait on as many connections as the runs that serve them do.
-		c.fitting -= group.servedAt[peer]
+		// The runs that are known stand for those that are not yet overdue.
+		c.fitting -= group.servedAt[peer] * group.count / max(group.inRuns, 1)
 		if c.quietest == nil || c.fitting*5 < group.count*4 || c.fitting > group.count+group.count/4+others {
 			continue
 		}
