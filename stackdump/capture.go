@@ -50,7 +50,7 @@ func CaptureFull(profile *Dump, budget time.Duration) (*Dump, error) {
 			profile.Len(), estimate.Round(10*time.Microsecond), budget)), nil
 	}
 	text := make([]byte, tracebackSize(profile))
-	if runtime.NumGoroutine() > profile.Len()+profile.Len()/2+spareGoroutines {
+	if hasOutgrown(profile) {
 		return heldBack(profile, "goroutines are starting too fast to estimate the pause of a full dump"), nil
 	}
 	// Page faults are cheaper now than while the world is stopped.
@@ -72,6 +72,18 @@ func CaptureFull(profile *Dump, budget time.Duration) (*Dump, error) {
 	dump.Time, dump.Pause, dump.MainModule = start, pause, profile.MainModule
 	dump.AdoptLabels(profile)
 	return dump, nil
+}
+
+// hasOutgrown reports whether the process has many more goroutines than when it was profiled. It asks
+// more than once, because dead goroutines count as live while the collector is freeing their stacks.
+func hasOutgrown(profile *Dump) bool {
+	for pause := time.Millisecond; runtime.NumGoroutine() > profile.Len()+profile.Len()/2+spareGoroutines; pause *= 2 {
+		if pause > 16*time.Millisecond {
+			return true
+		}
+		time.Sleep(pause)
+	}
+	return false
 }
 
 func heldBack(profile *Dump, why string) *Dump {
