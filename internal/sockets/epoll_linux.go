@@ -78,10 +78,12 @@ func parseRegistration(line []byte) (registration, bool) {
 type packing struct{ tagBits, alignBits uint }
 
 // packings are those that releases have used. None is trusted until it yields a known address.
+// Go 1.25 only widened the tag of Go 1.21, so both can fit. The narrower tag comes first: the wider
+// would round neighbouring descriptors to one address, and so to one another's peers.
 var packings = []packing{
 	{24, 9}, // Go 1.26 and later
-	{25, 9}, // Go 1.25
 	{19, 3}, // Go 1.21 to 1.24
+	{25, 9}, // Go 1.25
 	{0, 0},  // earlier: the bare pointer
 	{17, 9}, // riscv64
 	{32, 0}, // 32-bit systems
@@ -89,14 +91,19 @@ var packings = []packing{
 
 func (p packing) pointer(data uint64) uint64 { return data >> p.tagBits << p.alignBits }
 
-// findPacking returns the packing under which one of rows holds one of the poll descriptors.
-func findPacking(rows []registration, descriptors map[uint64]bool) (packing, bool) {
+// findPacking returns the first packing under which rows hold the most of the poll descriptors.
+func findPacking(rows []registration, descriptors map[uint64]bool) (best packing, ok bool) {
+	most := 0
 	for _, p := range packings {
+		held := map[uint64]bool{}
 		for _, r := range rows {
 			if address := p.pointer(r.data); address != 0 && descriptors[address] {
-				return p, true
+				held[address] = true
 			}
 		}
+		if len(held) > most {
+			best, most = p, len(held)
+		}
 	}
-	return packing{}, false
+	return best, most > 0
 }
