@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
@@ -59,6 +61,20 @@ var socketHangs = []hang{
 			s.dial(s.silent())
 			c := s.dial(addr)
 			return func(context.Context) { c.Read(make([]byte, 1)) }, addr
+		},
+	},
+	{
+		name: "blocking socket, beside a silent connection", kind: diagnose.NetRead, what: "blocking socket", honours: diagnose.No,
+		set: func(s *scene) (call, string) {
+			s.dial(s.silent())
+			pair := must(syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0))
+			s.after(func() { syscall.Close(pair[1]) })
+			return func(context.Context) {
+				defer syscall.Close(pair[0])
+				for err := error(syscall.EINTR); errors.Is(err, syscall.EINTR); {
+					_, _, err = syscall.Recvfrom(pair[0], make([]byte, 1), 0)
+				}
+			}, ""
 		},
 	},
 	{

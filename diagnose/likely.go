@@ -141,8 +141,9 @@ func (a *analysis) likelyPeer(w *wait) likelyPeer {
 	if len(a.dump.Sockets) == 0 || w.socket != nil || !w.phase.kind.network() || w.phase.kind == DNS || w.phase.inbound {
 		return likelyPeer{}
 	}
-	// Where a traceback names sockets, a call that has none is not on one of them.
-	if w.poll >= 0 && w.g.Arg(w.poll) != 0 && len(a.sockets) > 0 {
+	// Where a traceback names sockets, a call that has none is not on one of them. A blocking socket
+	// is in no table: the runtime does not poll it.
+	if w.park == onSyscall || w.poll >= 0 && w.g.Arg(w.poll) != 0 && len(a.sockets) > 0 {
 		return likelyPeer{}
 	}
 	p := a.census()

@@ -45,6 +45,8 @@ type lockSearch struct {
 	// rival is a suspect at another site that is as likely as best.
 	rival   *wait
 	divided bool
+	// atWork are suspects that are blocked on something other than a lock, in a method of the same type.
+	atWork []*wait
 	// other waits for a lock at another site, which may or may not be the same lock.
 	other *wait
 }
@@ -130,6 +132,9 @@ func (l *lockSearch) weigh(s *wait, ground int, inside bool) {
 		l.other = s
 	}
 	likelihood := l.likelihoodOf(s, inside)
+	if ground == sameType && likelihood > 1 && s.park != onLock {
+		l.atWork = append(l.atWork, s)
+	}
 	switch {
 	case likelihood == 0, ground == sameFile && (likelihood == 1 || l.bystander(s)):
 	case likelihood > l.likelihood:
@@ -175,7 +180,22 @@ func (l *lockSearch) likelihoodOf(s *wait, inside bool) int {
 	return 0
 }
 
+// runnerUp is a less likely suspect that is the holder if best is in a method of another object.
+func (l *lockSearch) runnerUp() *wait {
+	for _, s := range l.atWork {
+		if l.ground == sameType && s.site != l.best.site {
+			return s
+		}
+	}
+	return nil
+}
+
+func severalHolders(a, b *wait) *cause {
+	return &cause{note: "Several goroutines could hold the lock, such as " + located(a.site) + " and " + located(b.site) + "; a dump does not say which."}
+}
+
 func (l *lockSearch) cause() *cause {
+	runnerUp := l.runnerUp()
 	switch {
 	case l.waiter.reenters() && (l.best == nil || l.ground == sameFile && l.best.park != onLock):
 		return &cause{note: "No other goroutine seems to hold the lock. It may hold the lock itself, in the method of the same type further out on its stack, or some path returned without unlocking it."}
@@ -183,14 +203,20 @@ func (l *lockSearch) cause() *cause {
 		return &cause{note: "No holder is seen, but " + located(l.other.site) + " waits for a lock too, and this dump does not say which: it is a deadlock, or some path returned without unlocking."}
 	case l.best == nil:
 		return &cause{note: "No goroutine seems to hold the lock: some path may have returned without unlocking it."}
+	case l.rival != nil && l.best.park == onLock && runnerUp != nil:
+		return severalHolders(runnerUp, l.best)
 	case l.rival != nil && l.ground < pastTheLock && l.best.park == onLock:
 		return &cause{deadlock: true, note: "This looks like a deadlock of several locks: those that could hold this one wait for others, such as " + located(l.best.site) + " and " + located(l.rival.site) + "."}
 	case l.rival != nil && l.ground < pastTheLock:
-		return &cause{note: "Several goroutines could hold the lock, such as " + located(l.best.site) + " and " + located(l.rival.site) + "; a dump does not say which."}
+		return severalHolders(l.best, l.rival)
 	}
 	c := &cause{wait: l.best, divided: l.divided, note: holderNotes[l.ground]}
 	if l.ground == sameObject && l.rival == nil {
 		c.certainty = probable
+	}
+	if runnerUp != nil {
+		c.divided = true
+		c.note += " So is " + located(runnerUp.site) + ", which could hold it instead."
 	}
 	return c
 }

@@ -14,7 +14,7 @@ const unidentifiedConnection = "its connection could not be identified; give the
 func (a *analysis) owned(w *wait, run *Run) ([]stackdump.Socket, string) {
 	switch c := a.chain(w); {
 	case !c.end.phase.kind.network():
-		return nil, "it is not blocked on a connection, so only a change to its code can free it"
+		return nil, "it is not seen to be blocked on a connection, so only a change to its code can free it"
 	case a.format != stackdump.Traceback:
 		return nil, a.withoutProof()
 	case run.Goroutine == 0 && !slices.ContainsFunc(w.runs, func(at int) bool { return w.g.Arg(at) == run.ID }):
@@ -62,6 +62,8 @@ func (a *analysis) notOwn(w *wait, run *Run, child bool) string {
 	switch {
 	case w.phase.kind == DNS || w.phase.kind == NetDial:
 		return "it has no connection yet; give the dial the run's context or a timeout"
+	case w.park == onAccept:
+		return "it waits for a connection to come, so there is none to reset; close the listener when the context ends"
 	case w.phase.conn == shared:
 		return fmt.Sprintf("its %s connection may be carrying other calls too; give the call the run's context or a timeout", cmp.Or(string(w.phase.protocol), w.phase.library, "network"))
 	case len(a.sockets) == 0:

@@ -33,6 +33,18 @@ func TestInferredRoots(t *testing.T) {
 			root: "main.(*s).holder", evidence: "same type", orInferred: "db:1",
 		},
 		{
+			name: "two objects that the dump does not tell apart", stacks: [][]string{
+				locking("0x508", "main.(*s).site"), under(socketRead, "main.(*s).refresh", "main.job"), {"runtime.chansend1", "main.(*s).publish"},
+			},
+			root: "main.(*s).refresh", evidence: "main.(*s).publish (main.go:1), which could hold it instead",
+		},
+		{
+			name: "a cycle that may be the next object's", stacks: [][]string{
+				locking("0x548", "main.(*s).site"), locking("0x518", "main.(*s).ab 0x500"), locking("0x520", "main.(*s).ba 0x500"), under(httpRequest, "main.(*s).refresh"),
+			},
+			evidence: "Several goroutines could hold the lock, such as main.(*s).refresh",
+		},
+		{
 			name: "a cycle of two types, with no addresses", stacks: [][]string{
 				locking("0", "main.(*b).site", "main.(*a).one"), locking("0", "main.(*a).other", "main.(*b).two"), under(httpRequest, "main.unrelated"),
 			},

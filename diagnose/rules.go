@@ -57,7 +57,7 @@ var generalRules = []rule{
 	},
 	{
 		on: onReceive, kind: ChanReceive, what: "waiting for a sender", span: endless, honours: NotKnown,
-		fix: "receive in a select with ctx.Done(), and have the sender send or close on every path",
+		fix: "receive in a select with ctx.Done(), and have the sender send or close on every path; if the channel is a timer's or a ticker's, bound the loop around it",
 	},
 	{
 		on: onSelect, kind: Select, what: "waiting for one of several channels", span: endless, honours: NotKnown,
@@ -134,6 +134,14 @@ func generalRule(p park) *rule {
 	return generalRule(onUnknown)
 }
 
+// systemCalls names each call in both of the packages that offer it.
+func systemCalls(names ...string) (calls frames) {
+	for _, name := range names {
+		calls = append(calls, "syscall."+name, "golang.org/x/sys/unix."+name)
+	}
+	return calls
+}
+
 // buildingBlockRules describe what libraries are made of, so they yield to any library's own row.
 var buildingBlockRules = []rule{
 	{
@@ -182,9 +190,17 @@ var buildingBlockRules = []rule{
 		fix: "give Wait a context with a deadline, and it fails at once when the turn would come too late",
 	},
 	{
-		library: "os", in: frames{"syscall.Flock", "syscall.FcntlFlock", "golang.org/x/sys/unix.Flock", "golang.org/x/sys/unix.FcntlFlock", "golang.org/x/sys/windows.LockFileEx"},
+		library: "os", in: append(systemCalls("Flock", "FcntlFlock"), "golang.org/x/sys/windows.LockFileEx"),
 		on: onFile, what: "waiting for a file lock", span: ends,
 		fix: "find the holder with lslocks, and try the lock without blocking (LOCK_NB) in a loop that checks the context",
+	},
+	{
+		library: "syscall", in: systemCalls("Recvfrom", "Recvmsg"), on: onSyscall, kind: NetRead, what: "waiting for data on a blocking socket",
+		fix: "set SO_RCVTIMEO on the socket; no context or deadline reaches the call, and closing the descriptor does not wake it",
+	},
+	{
+		library: "syscall", in: systemCalls("Sendto", "Sendmsg", "SendmsgN"), on: onSyscall, kind: NetWrite, what: "waiting for the peer of a blocking socket to read", span: ends,
+		fix: "set SO_SNDTIMEO on the socket; no context or deadline reaches the call, and closing the descriptor does not wake it",
 	},
 	{
 		library: "os", in: frames{"os.OpenFile", "os.openFileNolog"}, on: onFile, what: "opening a file: a FIFO with nobody at its other end, or a stalled mount", span: ends,
