@@ -33,7 +33,7 @@ func ReadWithDumps(r io.Reader) (*Report, []stackdump.Process, error) {
 	var c collector
 	tee := io.TeeReader(text, &c)
 	processes, dumpErr := stackdump.ParseAll(tee)
-	if dumpErr != nil && !errors.Is(dumpErr, stackdump.ErrNoDump) {
+	if dumpErr != nil && !errors.Is(dumpErr, stackdump.ErrNoDump) || errors.Is(dumpErr, stackdump.ErrReversed) {
 		return nil, nil, dumpErr
 	}
 	if dumpErr != nil {

@@ -161,21 +161,45 @@ func (l *layer) unwrapEscaped(outer source, line []byte) bool {
 	if isLabelledHeader(text) {
 		return false
 	}
+	readAs := func(lines []byte) bool {
+		l.log.otherLines++
+		l.inner.readLines(outer.with(line[:start], nil), lines, false)
+		return true
+	}
 	for _, lineBreak := range []string{"#012", "<br>", "<br/>", "<br />"} {
 		if contains(text, lineBreak) {
-			l.log.otherLines++
-			l.inner.readLines(outer.with(line[:start], nil), bytes.ReplaceAll(text, []byte(lineBreak), []byte("\n")), false)
-			return true
+			return readAs(bytes.ReplaceAll(text, []byte(lineBreak), []byte("\n")))
 		}
 	}
 	for _, sign := range escapedBreaks {
 		// With nothing after it, the break is only the margin of a single row.
 		if _, after, ok := bytes.Cut(text, []byte(sign)); ok && showsDump(after) {
-			l.log.otherLines++
 			l.buffer = appendUnescaped(l.buffer[:0], text)
-			l.inner.readLines(outer.with(line[:start], nil), l.buffer, false)
-			return true
+			return readAs(l.buffer)
 		}
 	}
+	if lineBreak := learnBreak(text); lineBreak != nil {
+		return readAs(bytes.ReplaceAll(text, lineBreak, []byte("\n")))
+	}
 	return false
+}
+
+// learnBreak finds what stands for a newline in a dump on one line: the same text follows each
+// of its first two rows.
+func learnBreak(text []byte) []byte {
+	const longestBreak, longestRow = 16, 2000
+	var r row
+	if !r.read(text, 0) || !r.opens() {
+		return nil
+	}
+	rest := firstBytes(text[r.end:], longestRow)
+	for n := min(longestBreak, len(rest)); n > 0; n-- {
+		lineBreak := rest[:n]
+		second, _, found := bytes.Cut(rest[n:], lineBreak)
+		// Spaces are inside rows too, so takeRun has them.
+		if found && skipIndent(lineBreak, 0) < n && r.read(second, 0) && r.followsOpening() && r.end == len(second) {
+			return lineBreak
+		}
+	}
+	return nil
 }

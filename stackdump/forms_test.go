@@ -225,6 +225,9 @@ var otherForms = map[string]form{
 	"ascii json":        then(zapField, replaced("+", `\u002B`, "/", `\/`)),
 	"escaped, bare":     then(strconv.Quote, func(s string) string { return s[1 : len(s)-1] }),
 	"syslog one line":   then(replaced("\n", "#012", "\t", "#011"), framed("Dec 31 23:59:59 node-a billing: stacks:#012", "\n")),
+	"percent breaks":    then(replaced("\n", "%0A"), framed("::error::", "\n")),
+	"pictured breaks":   replaced("\n", " ⏎ "),
+	"python list":       then(replaced("\n", "', '", "\t", `\t`), framed("['", "']\n")),
 	"one line":          replaced("\n", " "),
 	"csv field":         func(text string) string { return "time,message\n" + csvRecord("2026-12-31 23:59:59", text) },
 	"csv lines": eachLine(func(i int, line string) string {

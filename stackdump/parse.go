@@ -16,6 +16,8 @@ var (
 	// ErrNoDump is matched by the error for input that holds no goroutine dump.
 	// The error's text says what the input is instead.
 	ErrNoDump = errors.New("not a goroutine dump")
+	// ErrReversed is the error for a log that is sorted newest first. It matches ErrNoDump.
+	ErrReversed = fmt.Errorf("%w: its lines are in reverse order; export the log oldest first, or pipe it through tac", ErrNoDump)
 	// ErrTooLarge is matched by the error for input that is past one of the parser's limits.
 	ErrTooLarge = errors.New("too large to read")
 )

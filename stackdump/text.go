@@ -115,7 +115,7 @@ func (rt *router) processes(midLine bool) ([]Process, error) {
 		}
 		s.finish(midLine && s == rt.latest)
 		if s.reversed {
-			return nil, fmt.Errorf("%w: its lines are in reverse order; export the log oldest first, or pipe it through tac", ErrNoDump)
+			return nil, ErrReversed
 		}
 		lone += len(s.lone) + countOf(s.held != nil && s.held.kind == headerRow)
 		if len(s.dumps) > 0 {

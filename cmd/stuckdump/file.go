@@ -1,16 +1,20 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"github.com/stuckdump/stuckdump/report"
+	"github.com/stuckdump/stuckdump/stackdump"
 )
 
 const stdinName = "standard input"
@@ -47,6 +51,11 @@ func (r *reader) readFile(name string, open func() (*os.File, error)) ([]*report
 		return nil, fmt.Errorf("it is a directory; name the files in it, as in %s", filepath.Join(name, "*"))
 	}
 	saved, processes, err := report.ReadWithDumps(f)
+	if errors.Is(err, stackdump.ErrReversed) {
+		if text, ok := oldestFirst(f); ok {
+			saved, processes, err = report.ReadWithDumps(text)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -73,6 +82,29 @@ func (r *reader) readFile(name string, open func() (*os.File, error)) ([]*report
 		parts = append(parts, saved)
 	}
 	return parts, nil
+}
+
+// oldestFirst reads a file again with its lines in reverse, since log stores export the newest first.
+// That takes all of it in memory, and a pipe cannot be read again.
+func oldestFirst(f *os.File) (io.Reader, bool) {
+	const largest = 256 << 20
+	if _, err := f.Seek(0, io.SeekStart); err != nil {
+		return nil, false
+	}
+	decoded, err := stackdump.Decode(f)
+	if err != nil {
+		return nil, false
+	}
+	text, err := io.ReadAll(io.LimitReader(decoded, largest))
+	if err != nil || len(text) == largest {
+		return nil, false
+	}
+	// Reversing each line and then the whole puts the lines, and only them, in reverse.
+	for line := range bytes.SplitSeq(text, []byte("\n")) {
+		slices.Reverse(line)
+	}
+	slices.Reverse(text)
+	return bytes.NewReader(text), true
 }
 
 // explainFile adds the next step to the system's errors. Those of the parsers have one already.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -54,10 +55,18 @@ func TestScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits":   exitsCmd,
 			"refuses": refusesCmd,
+			"reverse": reverseCmd,
 			"start":   startCmd,
 			"serve":   serveCmd,
 		},
 	})
+}
+
+// reverse FROM TO copies a file with its lines in reverse order.
+func reverseCmd(ts *testscript.TestScript, _ bool, args []string) {
+	lines := slices.Collect(strings.Lines(ts.ReadFile(args[0])))
+	slices.Reverse(lines)
+	ts.Check(os.WriteFile(ts.MkAbs(args[1]), []byte(strings.Join(lines, "")), 0o600))
 }
 
 // exits STATUS ARG... runs the command and checks its exit status.
