@@ -63,8 +63,13 @@ func takeSnapshot(tb testing.TB) *snapshot {
 	readWhileQuiet(tb, target)
 	p := must(openProcess(target.PID))
 	defer p.close()
-	s := &snapshot{live: p, images: must(p.images()), pages: map[uint64][]byte{}}
-	must(s.read(tb))
+	var s *snapshot
+	// A page is copied once, so a goroutine that moves between two copies stays broken.
+	eventually(tb, "a snapshot is whole", func() bool {
+		s = &snapshot{live: p, images: must(p.images()), pages: map[uint64][]byte{}}
+		dump, err := s.read(tb)
+		return err == nil && !dump.Partial()
+	})
 	s.live = nil
 	return s
 }
