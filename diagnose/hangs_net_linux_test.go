@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -39,6 +40,22 @@ type feed struct{ reads atomic.Int64 }
 func (f *feed) await(c net.Conn) {
 	c.Read(make([]byte, 1))
 	f.reads.Add(1)
+}
+
+type trickle struct{}
+
+func (trickle) Read([]byte) (int, error) {
+	time.Sleep(50 * time.Millisecond)
+	return 1, nil
+}
+
+type computed struct{ done atomic.Bool }
+
+func (c *computed) Read([]byte) (int, error) {
+	for !c.done.Load() {
+		runtime.Gosched()
+	}
+	return 0, io.EOF
 }
 
 func decodeReply(r io.Reader) { json.NewDecoder(r).Decode(new(int)) }
@@ -273,6 +290,30 @@ var httpHangs = []hang{
 			r, w := io.Pipe()
 			s.closing(w)
 			return func(ctx context.Context) { fetch(ctx, site.client, site.url, r) }, ""
+		},
+	},
+	{
+		name: "http2 request body that comes slowly", site: "fetch", kind: diagnose.Sleep, protocol: diagnose.HTTP2, what: "own Body",
+		set: func(s *scene) (call, string) {
+			site := s.site(overHTTP2)
+			return func(ctx context.Context) { fetch(ctx, site.client, site.url, trickle{}) }, ""
+		},
+	},
+	{
+		name: "http2 request body from a pipe", site: "fetch", kind: diagnose.FileIO, protocol: diagnose.HTTP2, what: "own Body",
+		set: func(s *scene) (call, string) {
+			site := s.site(overHTTP2)
+			r, w, _ := os.Pipe()
+			s.closing(w)
+			return func(ctx context.Context) { fetch(ctx, site.client, site.url, r) }, ""
+		},
+	},
+	{
+		name: "http request body that is being computed", site: "fetch", kind: diagnose.Busy, protocol: diagnose.HTTP, what: "own Body",
+		set: func(s *scene) (call, string) {
+			site, body := s.site(plain), &computed{}
+			s.after(func() { body.done.Store(true) })
+			return func(ctx context.Context) { fetch(ctx, site.client, site.url, body) }, ""
 		},
 	},
 	{

@@ -1,5 +1,7 @@
 package diagnose
 
+import "slices"
+
 const (
 	netHTTP     = "net/http"
 	wholeCall   = "set http.Client.Timeout, or build the request with http.NewRequestWithContext and a deadline"
@@ -25,10 +27,6 @@ var (
 	sizedBody = frames{"io.(*LimitedReader).Read"}
 
 	uploading = &rule{kind: NetWrite, what: "sending the HTTP request, which the server is not reading", fix: uploadFix}
-	// These wait for the source of the request's body, and not for the server.
-	bodyFromSocket, bodyFromPipe, bodyFromFile = awaitingOwnBody(NetRead), awaitingOwnBody(ChanReceive), awaitingOwnBody(FileIO)
-	bodyFromCode                               = awaitingOwnBody(Sleep)
-	copyingBody                                = frames{"net/http.(*transferWriter).doBodyCopy"}
 
 	// dialHelpers tell what a request without a connection is waiting for.
 	dialHelpers = []helper{
@@ -55,11 +53,22 @@ var (
 	dialling = &rule{kind: NetDial, what: "waiting for the HTTP server to accept the connection", fix: httpDialFix}
 )
 
-func awaitingOwnBody(kind Kind) *rule {
-	return &rule{
-		kind: kind, what: "sending an HTTP request whose own Body yields no data", span: endless, honours: NotKnown, conn: shared, inbound: true,
-		fix: "find out why the request's Body blocks, and have its writer close it on every path; no timeout of net/http interrupts that Read",
+// bodySources are the helpers of a request that waits for the source of its body, and not for the
+// server. The caller is parked for all of a healthy upload, so its own age says nothing.
+func bodySources(writer, copying frames, by link) (helpers []helper) {
+	for _, source := range []struct {
+		on   park
+		kind Kind
+	}{
+		{onRead, NetRead}, {onChannel | onCond | onCoroutine, ChanReceive}, {onFile, FileIO}, {onSleep, Sleep},
+		{onCgo, Cgo}, {onCPU, Busy}, // not a lock, which may be that of a connection that takes no more
+	} {
+		helpers = append(helpers, helper{in: writer, with: copying, on: source.on, link: by, phase: &rule{
+			kind: source.kind, what: "sending an HTTP request, and waiting for its own Body to yield data", span: endless, honours: NotKnown, conn: shared, inbound: true,
+			fix: "find out why the request's Body blocks, and have its writer close it on every path; no timeout of net/http interrupts that Read",
+		}})
 	}
+	return helpers
 }
 
 // httpRules describe net/http's HTTP/1 client and server.
@@ -75,14 +84,11 @@ var httpRules = []rule{
 	{
 		library: netHTTP, in: frames{"net/http.(*persistConn).roundTrip"}, on: onChannel,
 		kind: NetRead, protocol: HTTP, what: "waiting for HTTP response headers", span: ends, honours: Yes, fix: headersFix, conn: exclusive,
-		helpers: []helper{
-			{in: writeLoop, on: onWrite, link: sameReceiver, phase: uploading},
-			{in: writeLoop, with: copyingBody, on: onRead, link: sameReceiver, phase: bodyFromSocket},
-			{in: writeLoop, with: copyingBody, on: onChannel | onCond, link: sameReceiver, phase: bodyFromPipe},
-			{in: writeLoop, with: copyingBody, on: onFile, link: sameReceiver, phase: bodyFromFile},
-			{in: writeLoop, with: copyingBody, on: onSleep, link: sameReceiver, phase: bodyFromCode},
-			{in: readLoop, link: sameReceiver},
-		},
+		helpers: slices.Concat(
+			[]helper{{in: writeLoop, on: onWrite, link: sameReceiver, phase: uploading}},
+			bodySources(writeLoop, frames{"net/http.(*transferWriter).doBodyCopy"}, sameReceiver),
+			[]helper{{in: readLoop, link: sameReceiver}},
+		),
 	},
 	{
 		library: netHTTP, in: frames{"net/http.(*Transport).getConn"}, on: onChannel,
@@ -138,17 +144,14 @@ var http2Rules = []rule{
 		library: netHTTP, in: frames{h2 + "(*ClientConn).roundTrip", h2 + "(*ClientConn).RoundTrip"}, on: onChannel,
 		kind: NetRead, protocol: HTTP2, what: "waiting for HTTP/2 response headers", span: ends, honours: Yes,
 		fix: wholeCall + "; ResponseHeaderTimeout covers this wait too, and HTTP2Config.SendPingTimeout finds a dead connection",
-		helpers: []helper{
+		helpers: slices.Concat([]helper{
 			{
 				in: frames{h2 + "(*ClientConn).awaitOpenSlotForStreamLocked"}, link: started,
 				phase: &rule{kind: PoolWait, what: "waiting for a free stream under the HTTP/2 server's limit", fix: "close every response's Body, or turn off StrictMaxConcurrentRequests so that another connection is opened; only http.Client.Timeout or the request's context bounds this wait", heldBy: append(frames{h2 + "(*ClientConn).roundTrip"}, http2Body...)},
 			},
 			{in: frames{h2 + "(*clientStream).awaitFlowControl"}, link: started, phase: uploading},
 			{in: frames{h2 + "(*clientStream).writeRequest"}, on: onWrite, link: started, phase: uploading},
-			{in: frames{h2 + "(*clientStream).writeRequestBody"}, on: onRead, link: started, phase: bodyFromSocket},
-			{in: frames{h2 + "(*clientStream).writeRequestBody"}, with: frames{"io.(*pipe).read"}, link: started, phase: bodyFromPipe},
-			{in: http2Reader, link: sameReceiver},
-		},
+		}, bodySources(frames{h2 + "(*clientStream).writeRequestBody"}, nil, started), []helper{{in: http2Reader, link: sameReceiver}}),
 	},
 	{
 		library: netHTTP, in: http2Body, with: readToEnd, on: onCond,
