@@ -15,8 +15,8 @@ type wait struct {
 	// helper's, rather than the only one that fits.
 	socket *stackdump.Socket
 	direct bool
-	// writer is the helper that is blocked sending for it.
-	writer *wait
+	// pacer is, of the goroutines that move data while this one stays parked, the last to have woken.
+	pacer *wait
 	// assists is set if it is proven to be the helper of another.
 	assists bool
 	// oneOf, if set, has the connections of which the wait is on one.

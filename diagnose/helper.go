@@ -28,7 +28,7 @@ func (a *analysis) helperIndex(h *helper) *helperIndex {
 	a.helpers[h] = index
 	for _, k := range a.classes {
 		at := h.in.index(k.symbols)
-		if at < 0 || h.on != 0 && !h.on.admits(k.park) || h.with != nil && !h.with.among(k.symbols) {
+		if at < 0 || h.on != 0 && !h.on.admits(k.park) || h.with != nil && !h.with.among(k.symbols) || k.isHelpedBy(h) {
 			continue
 		}
 		receivers := h.receivers(k, at)
@@ -53,6 +53,21 @@ func (a *analysis) helperIndex(h *helper) *helperIndex {
 		index.recent.add(cmp.Or(w.socket, &unidentified))
 	}
 	return index
+}
+
+// isHelpedBy reports whether k is a caller of h, which it may resemble: a helper is often its closure.
+func (k *class) isHelpedBy(h *helper) bool {
+	for i := range k.rule.helpers {
+		if &k.rule.helpers[i] == h {
+			return !k.isWorker()
+		}
+	}
+	return false
+}
+
+// isWorker reports whether k matches its row only because a caller started it with a closure.
+func (k *class) isWorker() bool {
+	return k.foreign && k.anchor < len(k.symbols) && k.symbols[k.anchor].closure()
 }
 
 // receivers are the positions of the methods that h names in k, or else that of its first match.
@@ -102,6 +117,7 @@ func (a *analysis) consultHelpers() {
 			a.consult(w)
 		}
 	}
+	a.findPacers()
 }
 
 func (a *analysis) consult(w *wait) {
@@ -140,7 +156,7 @@ func (a *analysis) consult(w *wait) {
 		if settled && h.phase != nil {
 			w.phase = a.amend(w.rule, h.phase)
 			if w.phase.kind == NetWrite && len(proven) == 1 {
-				w.writer = proven[0]
+				w.pacer = proven[0]
 			}
 		}
 		if settled && h.link == sameReceiver {
@@ -199,7 +215,7 @@ func (a *analysis) callersOf(row *rule) *tally {
 	if a.callers[row] == nil {
 		callers := &tally{}
 		for _, k := range a.classes {
-			if k.row == row {
+			if k.row == row && !k.isWorker() {
 				for _, w := range k.members {
 					callers.add(w)
 				}

@@ -168,9 +168,9 @@ func (j *judge) measure(w *wait) judgement {
 		v.progress, v.age = j.history.follow(w)
 	}
 	stamp := w.g.Wait
-	// The caller of a long upload is parked throughout, while its writer wakes whenever the peer reads.
-	if w.writer != nil && w.writer.g.Wait < stamp {
-		stamp, v.age = w.writer.g.Wait, min(v.age, w.writer.g.Wait)
+	// The caller of a long upload is parked throughout, while its pacer wakes whenever the peer reads.
+	if w.pacer != nil && w.pacer.g.Wait < stamp {
+		stamp, v.age = w.pacer.g.Wait, min(v.age, w.pacer.g.Wait)
 	}
 	v.age = max(v.age, j.silentFor(w, v.progress), stamp-stampError)
 	if w.direct && w.socket.TCP != nil && w.socket.TCP.State == "established" && w.phase.conn != shared {

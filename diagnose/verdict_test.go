@@ -1,6 +1,7 @@
 package diagnose_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -71,6 +72,34 @@ func TestAnUploadIsAsOldAsItsLastWrite(t *testing.T) {
 		d.add("IO wait", "internal/poll.(*FD).Write", "net.(*netFD).Write", "net/http.(*persistConn).writeLoop 0x700").Wait = writer
 		if f := expectFirst(t, samples(time.Minute, d), want, ""); f.Kind != diagnose.NetWrite || f.WaitApproximate != (writer > 0) {
 			t.Errorf("the writer has waited %v: %+v", writer, f)
+		}
+	}
+}
+
+func TestATransferIsAsOldAsItsYoungestWorker(t *testing.T) {
+	const (
+		upload  = "github.com/pkg/sftp.(*File).readFromWithConcurrency"
+		copyIn  = "github.com/jackc/pgx/v5/pgconn.(*PgConn).CopyFrom"
+		request = "golang.org/x/net/http2.(*ClientConn).roundTrip"
+	)
+	for call, start := range map[string][]string{
+		upload:  {upload + ".func1", "created by " + upload},
+		copyIn:  {copyIn + ".func1", "created by sync.(*WaitGroup).Go"},
+		request: {"golang.org/x/net/http2.(*clientStream).doRequest", "created by " + request},
+	} {
+		for youngest, want := range map[time.Duration]diagnose.Verdict{0: diagnose.Waiting, time.Hour: diagnose.Stuck} {
+			d := newDump(stackdump.Traceback)
+			d.add("select", call, "main.upload").Wait = time.Hour
+			for _, waited := range []time.Duration{time.Hour, youngest} {
+				worker := d.add("syscall", under([]string{"syscall.read", "os.(*File).Read"}, start...)...)
+				worker.Parent, worker.Wait = 1, waited
+			}
+			bystander := d.add("sleep", "time.Sleep", "main.showProgress", "created by main.upload")
+			bystander.Parent = 1
+			findings := diagnose.Process(samples(time.Minute, d)).Findings
+			if f := findings[slices.IndexFunc(findings, func(f diagnose.Finding) bool { return f.Site.Func == "main.upload" })]; f.Verdict != want {
+				t.Errorf("%s, whose youngest worker has waited %v: %s", call, youngest, list(findings))
+			}
 		}
 	}
 }
