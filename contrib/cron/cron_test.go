@@ -134,7 +134,7 @@ func TestNothingIsDueUnlessTheSchedulerShouldBeRunning(t *testing.T) {
 		synctest.Wait()
 		f.Remove(f.watch("removed", "@every 1m", watchdog.Spec{}, syncInvoices))
 		time.Sleep(time.Hour)
-		f.Stop()
+		<-f.Stop().Done() // cron's WaitGroup may not be reused before its Wait returns
 		time.Sleep(time.Hour)
 		f.Start()
 		time.Sleep(time.Hour)
