@@ -3,7 +3,6 @@ package diagnose_test
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -247,7 +246,7 @@ var httpHangs = []hang{
 	{name: "https upload, reused", set: fetching(overTLS, "/", endless{}, true), site: "fetch", kind: diagnose.NetWrite, protocol: diagnose.HTTP, owned: true},
 	{name: "http2 headers", set: fetching(overHTTP2, "/", nil, true), site: "fetch", kind: diagnose.NetRead, protocol: diagnose.HTTP2, what: "headers", honours: diagnose.Yes},
 	{name: "http2 body", set: fetching(overHTTP2, "/short", nil, false), site: "fetch", kind: diagnose.NetRead, protocol: diagnose.HTTP2, what: "rest of", honours: diagnose.Yes},
-	{name: "http2 upload", set: fetching(overHTTP2, "/", bytes.NewReader(make([]byte, 8<<20)), false), site: "fetch", kind: diagnose.NetWrite, protocol: diagnose.HTTP2, honours: diagnose.Yes},
+	{name: "http2 upload", set: fetching(overHTTP2, "/", endless{}, false), site: "fetch", kind: diagnose.NetWrite, protocol: diagnose.HTTP2, honours: diagnose.Yes},
 	{
 		name: "http2 headers among two servers", site: "fetch", kind: diagnose.NetRead, protocol: diagnose.HTTP2,
 		set: func(s *scene) (call, string) {

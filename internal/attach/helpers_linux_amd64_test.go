@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -39,7 +38,11 @@ func must[T any](value T, err error) T {
 }
 
 func shared(name string, flags ...string) func() string {
-	return sync.OnceValue(func() string { return must(attachtest.Build{Flags: flags}.In(filepath.Join(scratch, name))) })
+	return sync.OnceValue(func() string {
+		dir := must(os.MkdirTemp(scratch, name))
+		must(0, os.Chmod(dir, 0o755))
+		return must(attachtest.Build{Flags: flags}.In(dir))
+	})
 }
 
 var (
