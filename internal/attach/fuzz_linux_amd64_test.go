@@ -63,12 +63,11 @@ func takeSnapshot(tb testing.TB) *snapshot {
 	readWhileQuiet(tb, target)
 	p := must(openProcess(target.PID))
 	defer p.close()
-	var s *snapshot
+	s := &snapshot{live: p, images: must(p.images())}
 	// A page is copied once, so a goroutine that moves between two copies stays broken.
 	eventually(tb, "a snapshot is whole", func() bool {
-		s = &snapshot{live: p, images: must(p.images()), pages: map[uint64][]byte{}}
-		dump, err := s.read(tb)
-		return err == nil && !dump.Partial()
+		s.pages, s.order = map[uint64][]byte{}, nil
+		return !must(s.read(tb)).Partial()
 	})
 	s.live = nil
 	return s
