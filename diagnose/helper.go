@@ -28,7 +28,7 @@ func (a *analysis) helperIndex(h *helper) *helperIndex {
 	a.helpers[h] = index
 	for _, k := range a.classes {
 		at := h.in.index(k.symbols)
-		if at < 0 || h.on != 0 && !h.on.admits(k.park) || h.with != nil && !h.with.among(k.symbols) || k.isHelpedBy(h) {
+		if at < 0 || h.on != 0 && !h.on.admits(k.park) || h.with != nil && !h.with.among(k.symbols) || h.without.among(k.symbols) || k.isHelpedBy(h) {
 			continue
 		}
 		receivers := h.receivers(k, at)

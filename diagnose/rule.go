@@ -72,9 +72,9 @@ const (
 
 // A helper is a goroutine that works for a waiting caller. Its socket is the caller's.
 type helper struct {
-	in, with frames
-	on       park
-	link     link
+	in, with, without frames
+	on                park
+	link              link
 	// phase, if set, amends the caller's rule when this helper is found.
 	phase *rule
 }

@@ -63,7 +63,7 @@ func bodySources(writer, copying frames, by link) (helpers []helper) {
 		{onRead, NetRead}, {onChannel | onCond | onCoroutine, ChanReceive}, {onFile, FileIO}, {onSleep, Sleep},
 		{onCgo, Cgo}, {onCPU, Busy}, // not a lock, which may be that of a connection that takes no more
 	} {
-		helpers = append(helpers, helper{in: writer, with: copying, on: source.on, link: by, phase: &rule{
+		helpers = append(helpers, helper{in: writer, with: copying, without: flowControl, on: source.on, link: by, phase: &rule{
 			kind: source.kind, what: "sending an HTTP request, and waiting for its own Body to yield data", span: endless, honours: NotKnown, conn: shared, inbound: true,
 			fix: "find out why the request's Body blocks, and have its writer close it on every path; no timeout of net/http interrupts that Read",
 		}})
@@ -149,7 +149,7 @@ var http2Rules = []rule{
 				in: frames{h2 + "(*ClientConn).awaitOpenSlotForStreamLocked"}, link: started,
 				phase: &rule{kind: PoolWait, what: "waiting for a free stream under the HTTP/2 server's limit", fix: "close every response's Body, or turn off StrictMaxConcurrentRequests so that another connection is opened; only http.Client.Timeout or the request's context bounds this wait", heldBy: append(frames{h2 + "(*ClientConn).roundTrip"}, http2Body...)},
 			},
-			{in: frames{h2 + "(*clientStream).awaitFlowControl"}, link: started, phase: uploading},
+			{in: flowControl, link: started, phase: uploading},
 			{in: frames{h2 + "(*clientStream).writeRequest"}, on: onWrite, link: started, phase: uploading},
 		}, bodySources(frames{h2 + "(*clientStream).writeRequestBody"}, nil, started), []helper{{in: http2Reader, link: sameReceiver}}),
 	},
@@ -188,5 +188,6 @@ const h2 = http2Package + "."
 
 var (
 	http2Body   = frames{h2 + "transportResponseBody.Read"}
+	flowControl = frames{h2 + "(*clientStream).awaitFlowControl"}
 	http2Reader = frames{h2 + "(*ClientConn).readLoop"}
 )

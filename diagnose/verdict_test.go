@@ -304,3 +304,18 @@ func TestWorkInHandSortsFirst(t *testing.T) {
 		}
 	}
 }
+
+func TestAStalledUploadIsNotBlamedOnItsBody(t *testing.T) {
+	const http2 = "golang.org/x/net/http2."
+	sending := []string{http2 + "(*clientStream).writeRequestBody", http2 + "(*clientStream).writeRequest", http2 + "(*clientStream).doRequest"}
+	d := newDump(stackdump.Profile)
+	d.add("", "runtime.gopark", "runtime.selectgo", http2+"(*ClientConn).roundTrip", "main.toStalledServer")
+	d.add("", "runtime.gopark", "runtime.selectgo", http2+"(*ClientConn).roundTrip", "main.fromSlowPipe")
+	d.add("", under([]string{"runtime.gopark", "sync.(*Cond).Wait", http2 + "(*clientStream).awaitFlowControl"}, sending...)...)
+	d.add("", under([]string{"runtime.gopark", "runtime.selectgo", "io.(*pipe).read"}, sending...)...)
+	findings := process(d.Dump).Findings
+	f := findings[slices.IndexFunc(findings, func(f diagnose.Finding) bool { return f.Site.Func == "main.toStalledServer" })]
+	if strings.Contains(f.What, "own Body") || !strings.Contains(strings.Join(f.Evidence, " "), "another phase") {
+		t.Errorf("a profile does not say whose writer is whose, but got %s", list(findings))
+	}
+}
