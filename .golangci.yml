@@ -17,6 +17,7 @@ linters:
         base:
           list-mode: lax
           files:
+            - ${base-path}/internal/funcname/**
             - ${base-path}/internal/lex/**
             - ${base-path}/internal/logtext/**
             - ${base-path}/internal/notify/**
@@ -31,8 +32,11 @@ linters:
           list-mode: lax
           files:
             - ${base-path}/stackdump/**
+            - ${base-path}/internal/dumpops/**
             - "!$test"
           allow:
+            - github.com/stuckdump/stuckdump/stackdump
+            - github.com/stuckdump/stuckdump/internal/funcname
             - github.com/stuckdump/stuckdump/internal/lex
             - github.com/stuckdump/stuckdump/internal/logtext
             - github.com/stuckdump/stuckdump/internal/words
@@ -48,6 +52,7 @@ linters:
             - "!$test"
           allow:
             - github.com/stuckdump/stuckdump/stackdump
+            - github.com/stuckdump/stuckdump/internal/dumpops
             - github.com/stuckdump/stuckdump/internal/capture
             - github.com/stuckdump/stuckdump/internal/kernel
             - github.com/stuckdump/stuckdump/internal/memory
@@ -66,6 +71,7 @@ linters:
             - "!$test"
           allow:
             - github.com/stuckdump/stuckdump/stackdump
+            - github.com/stuckdump/stuckdump/internal/dumpops
             - github.com/stuckdump/stuckdump/internal/classify
             - github.com/stuckdump/stuckdump/internal/explain
             - github.com/stuckdump/stuckdump/internal/peer
@@ -88,6 +94,7 @@ linters:
             - "!$test"
           allow:
             - github.com/stuckdump/stuckdump/stackdump
+            - github.com/stuckdump/stuckdump/internal/dumpops
             - github.com/stuckdump/stuckdump/diagnose
             - github.com/stuckdump/stuckdump/report
             - github.com/stuckdump/stuckdump/internal/describe

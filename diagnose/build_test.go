@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -38,7 +39,7 @@ func (b *builder) add(state string, frames ...string) *stackdump.Goroutine {
 	for _, text := range frames {
 		text, creator := strings.CutPrefix(text, "created by ")
 		fields := strings.Fields(text)
-		f, arg := stackdump.NewFrame(fields[0], "", 1), uint64(0)
+		f, arg := dumpops.NewFrame(fields[0], "", 1), uint64(0)
 		f.File = path.Join(f.Package, "file.go")
 		if f.Package == "main" {
 			f.File = "example.com/app/main.go"

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/stuckdump/stuckdump/internal/classify"
+	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/internal/explain"
 	"github.com/stuckdump/stuckdump/internal/peer"
 	"github.com/stuckdump/stuckdump/internal/verdict"
@@ -159,7 +160,7 @@ func (d *diagnosis) stack(k *classify.Class) []Frame {
 	if v.stack == nil {
 		v.stack = make([]Frame, 0, len(k.Symbols))
 		for i, s := range k.Symbols {
-			if frame := k.Stack.Frames[i]; !frame.InRuntime() || frame.Func == classify.PanicFunc {
+			if frame := k.Stack.Frames[i]; !dumpops.InRuntime(frame.Package) || frame.Func == classify.PanicFunc {
 				v.stack = append(v.stack, Frame{Frame: frame, User: s.Origin == classify.User})
 			}
 		}

@@ -22,6 +22,7 @@ import (
 
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/capture"
+	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/internal/kernel"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -131,7 +132,7 @@ func dumpOf(t *testing.T, format stackdump.Format) *stackdump.Dump {
 	for _, g := range dump.Goroutines {
 		for i, f := range g.Stack.Frames {
 			if strings.HasSuffix(f.Func, "diagnose_test.invoke") {
-				g.Stack.Frames[i] = stackdump.NewFrame(diagnose.RunFunc, "watchdog/run.go", 1)
+				g.Stack.Frames[i] = dumpops.NewFrame(diagnose.RunFunc, "watchdog/run.go", 1)
 			}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -24,7 +25,7 @@ func randomDump(r *rand.Rand, pool []*stackdump.Stack) *stackdump.Dump {
 			stack.Frames = append(stack.Frames[:r.IntN(len(from.Frames)+1)], outer[r.IntN(len(outer)+1):]...)
 		}
 		if r.IntN(3) == 0 {
-			stack.Frames = append(stack.Frames, stackdump.NewFrame(diagnose.RunFunc, "", 0))
+			stack.Frames = append(stack.Frames, dumpops.NewFrame(diagnose.RunFunc, "", 0))
 		}
 		for range 1 + r.IntN(2) {
 			g := stackdump.Goroutine{Count: 1 + r.IntN(2), Stack: stack, Labels: slotLabels(strconv.Itoa(r.IntN(4)))}

@@ -2,6 +2,7 @@ package stackdump
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"strings"
 
 	"github.com/stuckdump/stuckdump/internal/lex"
@@ -52,22 +53,26 @@ var hexValues = func() (values [256]byte) {
 	return values
 }()
 
-// fingerprint adds the words of a call's arguments, up to its parenthesis, to the goroutine's digest.
-func (b *tracebackBuilder) fingerprint(args []byte) {
-	if b.table.fingerprints != nil {
-		b.digest = digestWords(b.digest, args)
-	}
-}
-
-func digestWords(digest uint64, args []byte) uint64 {
-	const fnvPrime = 1099511628211
-	var word uint64
-	for _, c := range args {
-		if digit := hexValues[c]; digit <= 0xf {
-			word = word<<4 | uint64(digit)
-		} else if word != 0 {
-			digest, word = (digest^StableBits(word))*fnvPrime, 0
+// digestArgs adds a call's arguments, with their closing parenthesis, to a digest. Of each word it takes
+// the low eleven bits, which stay the same when the collector moves a stack, since the smallest is 2 KiB.
+// It goes backwards, eight characters at a time.
+func digestArgs(digest uint64, args []byte) uint64 {
+	const lowBits, fnvPrime = 0x0101010101010101, 1099511628211
+	// ends has a one in each byte that follows a word, and later is that of the eight characters after these.
+	later := uint64(1)
+	for end := len(args) - len(")"); end > 0; end -= 8 {
+		var chars uint64
+		if end >= 8 {
+			chars = binary.LittleEndian.Uint64(args[end-8:])
+		} else {
+			for _, c := range args[:end] {
+				chars = chars>>8 | uint64(c)<<56
+			}
 		}
+		ends := chars >> 2 & (chars >> 3) & lowBits // of all that a word has or is followed by, only , } and ? have both bits
+		kept := (ends>>8|later<<56|ends>>16|later<<48)*0xf | (ends>>24|later<<40)*0x7
+		values := chars&(0xf*lowBits) + 9*(chars>>6&lowBits)
+		digest, later = bits.RotateLeft64((digest^values&kept)*fnvPrime, 29), ends
 	}
 	return digest
 }

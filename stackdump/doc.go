@@ -7,5 +7,5 @@
 // A dump is untrusted input. The package reads no file that a dump names, refuses input past its
 // limits, and records in [Dump.Losses] whatever it could not read.
 //
-// Of this module it imports only internal/logtext, internal/lex and internal/words.
+// Of this module it imports only internal/logtext, internal/funcname, internal/lex and internal/words.
 package stackdump

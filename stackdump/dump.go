@@ -23,9 +23,6 @@ type Dump struct {
 	Goroutines []Goroutine
 	// Sockets is the process's socket table, where it could be read.
 	Sockets []Socket
-	// Fingerprints has, by goroutine id, a digest of all its argument words, in a dump from an endpoint.
-	// It stays the same for as long as the goroutine stays blocked.
-	Fingerprints map[uint64]uint64
 	// MainModule is the module path of the program, where it is known.
 	MainModule string
 	// Losses has a sentence for each way in which the input was cut or damaged.
@@ -84,7 +81,7 @@ func (d *Dump) Len() int {
 // Partial reports whether some of the process's goroutines or frames are missing.
 func (d *Dump) Partial() bool { return len(d.Losses) > 0 }
 
-// A Process is the dumps of one process, oldest first.
+// A Process is the dumps of one process, oldest first. Its goroutineleak profiles come before the others.
 type Process struct {
 	// Name tells apart the processes of one input, such as the pods of an interleaved log.
 	Name    string
@@ -109,6 +106,9 @@ type Goroutine struct {
 	// Args has the first argument word of each frame: zero where it is absent or may be stale.
 	// It links goroutines to each other and to sockets, and never goes into a report.
 	Args []uint64
+	// Fingerprint is a digest of all the argument words in a traceback's text, or zero. It stays the same
+	// for as long as the goroutine stays blocked, even if its stack is moved.
+	Fingerprint uint64
 	// Leaked is the runtime's proof that nothing can end the wait.
 	Leaked bool
 	// Facts is nil unless the process's memory was read.
@@ -140,11 +140,4 @@ type Frame struct {
 	Package string `json:"-"`
 	File    string `json:"file"`
 	Line    int    `json:"line"`
-}
-
-// StableBits returns the bits of an argument word that stay the same when the collector moves a
-// stack, since stacks are aligned to their size.
-func StableBits(word uint64) uint64 {
-	const smallestStack = 2048
-	return word & (smallestStack - 1)
 }

@@ -69,7 +69,7 @@ func (s *stream) addKnownFrames(text []byte) []byte {
 				break
 			}
 			frames, args = append(frames, f.id), append(args, firstArg(rest))
-			b.fingerprint(rest)
+			b.current.Fingerprint = digestArgs(b.current.Fingerprint, rest)
 		}
 		guess, pos = &f.next, end
 	}

@@ -61,15 +61,6 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(checkPromises)
 }
 
-func FuzzNewFrame(f *testing.F) {
-	f.Add("a.b/c%2ed.(*T[go.shape.int]).M")
-	f.Fuzz(func(t *testing.T, symbol string) {
-		if frame := NewFrame(symbol, "", 0); !strings.HasPrefix(frame.Func, frame.Package) {
-			t.Fatalf("got %+v", frame)
-		}
-	})
-}
-
 func FuzzLabels(f *testing.F) {
 	f.Add("job", `a "b", [c]: {d}`)
 	f.Add("^[[31m", "&lt;#012<br>")
@@ -88,7 +79,7 @@ func randomTraceback(random *rand.Rand) (want *Dump, text string) {
 	pick := func(from ...string) string { return from[random.IntN(len(from))] }
 	var out strings.Builder
 	frame := func() Frame {
-		return NewFrame(pick("main.f", "main.f.func1", "net/http.(*conn).serve", "a.b/c/v2.Map[...]", "sync.(*Mutex).Lock"),
+		return newFrame(pick("main.f", "main.f.func1", "net/http.(*conn).serve", "a.b/c/v2.Map[...]", "sync.(*Mutex).Lock"),
 			pick("main.go", "/usr/local/go/src/net/http/server.go", "a.b/c/v2@v2.0.1/x.go"), 1+random.IntN(3)*11)
 	}
 	want = &Dump{Format: Traceback}

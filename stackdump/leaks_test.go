@@ -25,20 +25,17 @@ func TestLeaksInEachForm(t *testing.T) {
 		return fmt.Sprintf("goroutine %d [chan send%s]:\nmain.send()\n\ta.go:7 +0x1\ncreated by main.main\n\ta.go:3 +0x1\n\n", id, mark)
 	}
 	senders := wholeProcess + sender(20, "") + sender(21, "")
-	profile := strings.Replace(leakText(5), "goroutineleak", "goroutine", 1)
 	for name, tc := range map[string]struct {
 		text               string
 		goroutines, leaked int
 		excerpt            bool
 	}{
-		"traceback":          {wholeProcess + sender(20, " (leaked)") + sender(21, ""), 5, 1, false},
-		"text":               {leakText(2), 2, 2, true},
-		"text in a log":      {lineForms["docker json"](leakText(2)), 2, 2, true},
-		"text in a field":    {zapField(leakText(2)), 2, 2, true},
-		"proto":              {encoded(profileOf("goroutineleak", 3)), 3, 3, true},
-		"after a traceback":  {senders + leakText(2), 5, 2, false},
-		"only some of them":  {senders + leakText(1), 5, 0, false},
-		"before the profile": {leakText(2) + profile, 5, 2, false},
+		"traceback":         {wholeProcess + sender(20, " (leaked)") + sender(21, ""), 5, 1, false},
+		"text":              {leakText(2), 2, 2, true},
+		"text in a log":     {lineForms["docker json"](leakText(2)), 2, 2, true},
+		"text in a field":   {zapField(leakText(2)), 2, 2, true},
+		"proto":             {encoded(profileOf("goroutineleak", 3)), 3, 3, true},
+		"after a traceback": {senders + leakText(2), 5, 0, false},
 	} {
 		d := parseText(t, tc.text)
 		if d.Len() != tc.goroutines || leakedCount(d) != tc.leaked || d.Excerpt != tc.excerpt || d.Partial() {

@@ -20,21 +20,7 @@ var (
 // alone or anywhere in a log. Of several dumps, it returns the last sample of the first process.
 // A cut or damaged dump is no error: it has what could be read, and its Losses say what could not.
 func Parse(r io.Reader) (*Dump, error) {
-	return lastSample(ParseAll(r))
-}
-
-// ParseSample is like Parse, and also fills in [Dump.Fingerprints], for samples that are to be compared.
-func ParseSample(r io.Reader) (*Dump, error) {
-	t := newTable(defaultLimits)
-	t.fingerprints = map[uint64]uint64{}
-	d, err := lastSample(parse(r, t))
-	if err == nil {
-		d.Fingerprints = t.fingerprints
-	}
-	return d, err
-}
-
-func lastSample(processes []Process, err error) (*Dump, error) {
+	processes, err := ParseAll(r)
 	if err != nil {
 		return nil, err
 	}

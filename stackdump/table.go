@@ -28,8 +28,6 @@ type table struct {
 	frameSlab  []knownFrame
 	argSlab    []uint64
 	key        []byte
-	// fingerprints is nil unless they are wanted, since they take every argument word.
-	fingerprints map[uint64]uint64
 
 	goroutineCount, stackFrameCount, labelCount int
 }
@@ -80,7 +78,7 @@ func (t *table) frame(symbol, place []byte) *knownFrame {
 	*f = knownFrame{id: uint32(len(t.frames)), symbol: text[:len(symbol)], place: text[len(symbol):]}
 	colon := bytes.LastIndexByte(place, ':')
 	line, _ := strconv.Atoi(f.place[colon+1:])
-	f.Frame = NewFrame(withAsterisks(f.symbol), f.place[:max(colon, 0)], line)
+	f.Frame = newFrame(f.symbol, f.place[:max(colon, 0)], line)
 	if first == nil {
 		t.byPlace[f.place] = f
 	} else {

@@ -93,7 +93,7 @@ func (f *finder) processes(midLine bool) ([]Process, error) {
 	}
 	var processes []Process
 	for i, name := range logtext.ProcessNames(sources) {
-		processes = append(processes, Process{Name: name, Samples: withLeaksAdopted(whole[i].dumps)})
+		processes = append(processes, Process{Name: name, Samples: leakProfilesFirst(whole[i].dumps)})
 	}
 	if len(processes) > 0 {
 		last := processes[0].Samples[len(processes[0].Samples)-1]

@@ -31,7 +31,6 @@ type tracebackBuilder struct {
 	mark    mark
 	frames  []uint32
 	args    []uint64
-	digest  uint64 // of all its argument words
 	guess   *successors
 	creator *knownFrame
 
@@ -86,7 +85,7 @@ func (b *tracebackBuilder) begin(header *row, m mark) {
 	}
 	b.current = Goroutine{ID: header.number, Count: 1, State: state.name, Wait: wait, Labels: labels, Leaked: state.leaked}
 	b.phase, b.mark, b.guess = collecting, m, &state.top
-	b.frames, b.args, b.digest, b.creator = b.frames[:0], b.args[:0], 0, nil
+	b.frames, b.args, b.creator = b.frames[:0], b.args[:0], nil
 }
 
 // end finishes the current goroutine, if there is one.
@@ -98,9 +97,6 @@ func (b *tracebackBuilder) end() {
 		}
 		b.current.Stack = b.table.stack(b.frames, b.creator, b.mark&(elided|unavailable|damaged) != 0)
 		b.current.Args = b.table.args(b.args)
-		if b.table.fingerprints != nil {
-			b.table.fingerprints[b.current.ID] = b.digest
-		}
 		b.built.add(&b.current)
 		b.marks = append(b.marks, b.mark)
 		b.table.countGoroutine()
@@ -173,7 +169,7 @@ func (b *tracebackBuilder) collect(r *row, unread []byte) {
 	case callRow, creatorRow:
 		b.settlePending()
 		b.pending, b.pendingNumber = r.kind, r.number
-		b.fingerprint(r.args)
+		b.current.Fingerprint = digestArgs(b.current.Fingerprint, r.args)
 		b.pendingSymbol = append(b.pendingSymbol[:0], r.name...)
 	case placeRow:
 		b.addPlace(r, unread)

@@ -86,22 +86,6 @@ func TestFrames(t *testing.T) {
 	}
 }
 
-func TestNewFrame(t *testing.T) {
-	for symbol, want := range map[string][2]string{
-		"github.com/nats-io/nats%2ego.(*Conn).Flush": {"github.com/nats-io/nats.go.(*Conn).Flush", "github.com/nats-io/nats.go"},
-		"a.b/c.Map[go.shape.*a.b/d.T].func1":         {"a.b/c.Map[...].func1", "a.b/c"},
-		"a.b/c++.F":                                  {"a.b/c++.F", "a.b/c++"},
-		"a.%41%41%41":                                {"a.%41%41%41", "a"},
-		"a%zz.F":                                     {"a%zz.F", ""},
-		"read":                                       {"read", ""},
-		"":                                           {"", ""},
-	} {
-		if f := NewFrame(symbol, "f.go", 1); f.Func != want[0] || f.Package != want[1] {
-			t.Errorf("NewFrame(%q) = %+v, want %q", symbol, f, want)
-		}
-	}
-}
-
 func TestStacksWithFramesMissingByDesign(t *testing.T) {
 	d := parseText(t, `goroutine 5 [select]:
 main.a()
@@ -207,12 +191,12 @@ func TestFingerprintsChangeWithAnyWordButNotWithAMovedStack(t *testing.T) {
 		for id, args := range append([]string{first}, slices.Repeat([]string{args}, 2*worthCaching)...) {
 			fmt.Fprintf(&text, "goroutine %d [select]:\nmain.(*client).call(%s)\n\tmain.go:9 +0x1d\n\n", id+2, args)
 		}
-		d, err := ParseSample(strings.NewReader(text.String()))
+		d, err := Parse(strings.NewReader(text.String()))
 		if err != nil {
 			t.Fatal(err)
 		}
-		if f := d.Fingerprints; (f[2] == f[3]) != same || f[3] != f[2*worthCaching] {
-			t.Errorf("%s: got %x", args, f)
+		if g := d.Goroutines; (g[0].Fingerprint == g[1].Fingerprint) != same || g[1].Fingerprint != g[len(g)-1].Fingerprint {
+			t.Errorf("%s: got %x, %x and %x", args, g[0].Fingerprint, g[1].Fingerprint, g[len(g)-1].Fingerprint)
 		}
 	}
 }

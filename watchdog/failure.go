@@ -9,6 +9,7 @@ import (
 	"github.com/stuckdump/stuckdump/internal/capture"
 	"github.com/stuckdump/stuckdump/internal/classify"
 	"github.com/stuckdump/stuckdump/internal/describe"
+	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/internal/incident"
 	"github.com/stuckdump/stuckdump/internal/outbox"
 	"github.com/stuckdump/stuckdump/report"
@@ -96,7 +97,7 @@ func panickingStack() *stackdump.Stack {
 		case stack == nil && frame.Function == "runtime.Goexit":
 			return nil
 		case stack != nil:
-			stack.Frames = append(stack.Frames, stackdump.NewFrame(frame.Function, frame.File, frame.Line))
+			stack.Frames = append(stack.Frames, dumpops.NewFrame(frame.Function, frame.File, frame.Line))
 			more = more && frame.Function != diagnose.RunFunc
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/internal/logtext"
 	"github.com/stuckdump/stuckdump/report"
 	"github.com/stuckdump/stuckdump/stackdump"
@@ -70,7 +71,7 @@ func (r *reader) reportsOf(name string, saved *report.Report, processes []stackd
 		if len(processes) > 1 && p.Name != "" {
 			processName = fmt.Sprintf("%s (%s)", name, p.Name)
 		}
-		parts = append(parts, r.diagnose(processName, p.Samples, nil))
+		parts = append(parts, r.diagnose(processName, dumpops.WithLeaksAdopted(p.Samples), nil))
 	}
 	switch {
 	case saved == nil:

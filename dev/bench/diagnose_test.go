@@ -10,13 +10,14 @@ import (
 	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
 func stackOf(function string, inner ...string) *stackdump.Stack {
 	stack := &stackdump.Stack{}
 	for _, symbol := range append(inner, function, diagnose.RunFunc, "main.work", "runtime.goexit") {
-		f := stackdump.NewFrame(symbol, "", 1)
+		f := dumpops.NewFrame(symbol, "", 1)
 		f.File = f.Package + "/file.go"
 		if f.Package == "main" {
 			f.File = "example.com/app/main.go"

@@ -14,9 +14,9 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/internal/render"
 	"github.com/stuckdump/stuckdump/report"
-	"github.com/stuckdump/stuckdump/stackdump"
 )
 
 // reportFinding is the i-th of many distinct findings, each 20 frames deep.
@@ -30,9 +30,9 @@ func reportFinding(i int) diagnose.Finding {
 		Evidence: []string{"The run is past its deadline."},
 	}
 	for depth := range 20 {
-		frame := stackdump.NewFrame("net/http.(*persistConn).roundTrip", "net/http/transport.go", 100+depth)
+		frame := dumpops.NewFrame("net/http.(*persistConn).roundTrip", "net/http/transport.go", 100+depth)
 		if depth >= 12 {
-			frame = stackdump.NewFrame(fmt.Sprintf("example.com/billing.step%d_%d", i, depth), "example.com/billing/sync.go", depth)
+			frame = dumpops.NewFrame(fmt.Sprintf("example.com/billing.step%d_%d", i, depth), "example.com/billing/sync.go", depth)
 		}
 		f.Stack = append(f.Stack, diagnose.Frame{Frame: frame, User: depth >= 12})
 	}

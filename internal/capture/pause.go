@@ -3,6 +3,7 @@ package capture
 import (
 	"time"
 
+	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -61,7 +62,7 @@ func labelBytes(g *stackdump.Goroutine) (size int) {
 func printingPause(s *stackdump.Stack) time.Duration {
 	pause := pausePerGoroutine
 	for i := range s.Frames {
-		if i >= printedDepth || s.Frames[i].InRuntime() {
+		if i >= printedDepth || dumpops.InRuntime(s.Frames[i].Package) {
 			pause += pausePerHidden
 		} else {
 			pause += pausePerPrinted

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -73,7 +74,7 @@ func Traceback(profile *stackdump.Dump, budget time.Duration) (*stackdump.Dump, 
 		return nil, fmt.Errorf("reading this process's traceback: %w", err)
 	}
 	dump.Time, dump.Pause, dump.MainModule = start, pause, profile.MainModule
-	dump.AdoptLabels(profile)
+	dumpops.AdoptLabels(dump, profile)
 	return dump, nil
 }
 

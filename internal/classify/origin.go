@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -56,8 +57,8 @@ func newLayout(module string, stacks []*stackdump.Stack) *layout {
 			l.learn(&stack.Frames[i])
 		}
 		l.learn(&stack.CreatedBy)
-		if frames := stack.Frames; !l.showsRuntime && len(frames) > 0 && frames[0].InRuntime() {
-			l.showsRuntime = slices.ContainsFunc(frames, func(f stackdump.Frame) bool { return !f.InRuntime() })
+		if frames := stack.Frames; !l.showsRuntime && len(frames) > 0 && dumpops.InRuntime(frames[0].Package) {
+			l.showsRuntime = slices.ContainsFunc(frames, func(f stackdump.Frame) bool { return !dumpops.InRuntime(f.Package) })
 		}
 	}
 	return l

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -112,7 +113,7 @@ func (e *Endpoint) Fetch(ctx context.Context, budget time.Duration) (*stackdump.
 			"the cut dump has %d of the %d goroutines in the profile", full.Len(), profile.Len()))
 	}
 	full.Pause = pause
-	full.AdoptLabels(profile)
+	dumpops.AdoptLabels(full, profile)
 	return full, nil
 }
 
@@ -178,7 +179,7 @@ func (e *Endpoint) fetchDump(ctx context.Context, target string) (*stackdump.Dum
 	asked := time.Now()
 	var dump *stackdump.Dump
 	size, err := e.get(ctx, target, maxBody, func(r io.Reader) (err error) {
-		dump, err = stackdump.ParseSample(r)
+		dump, err = stackdump.Parse(r)
 		return err
 	})
 	if err != nil {

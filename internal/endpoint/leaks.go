@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -22,23 +23,23 @@ func (e *Endpoint) MarkLeaks(ctx context.Context, dump *stackdump.Dump, budget t
 	}
 	e.nextLeakCheck = time.Now().Add(leakInterval)
 	leaks, _, err := e.fetchDump(ctx, e.urlOf(e.profilePath+"leak", ""))
-	if err != nil || dump.AdoptLeaks(leaks) || dump.Pause > budget {
+	if err != nil || dumpops.AdoptLeaks(dump, leaks) || dump.Pause > budget {
 		return
 	}
 	marked, _, err := e.fetchDump(ctx, e.urlOf(e.profilePath, "debug=2"))
 	if err != nil {
 		return
 	}
-	leaked := map[uint64]string{}
+	leaked := map[uint64]stackdump.Goroutine{}
 	for _, g := range marked.Goroutines {
 		if g.Leaked {
-			leaked[g.ID] = g.State
+			leaked[g.ID] = g
 		}
 	}
 	for i := range dump.Goroutines {
 		g := &dump.Goroutines[i]
 		// One that has moved on since may have leaked in another wait.
-		if leaked[g.ID] == g.State && marked.Fingerprints[g.ID] == dump.Fingerprints[g.ID] {
+		if later, ok := leaked[g.ID]; ok && later.State == g.State && later.Fingerprint == g.Fingerprint {
 			g.Leaked = true
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -12,7 +13,7 @@ const Hostile = "</script><img src=x onerror=alert(1)>\x1b[2J\x1b]0;x\a\u009b31m
 
 // Frame is a call, which is the user's if it is in package main.
 func Frame(symbol, file string, line int) diagnose.Frame {
-	f := stackdump.NewFrame(symbol, file, line)
+	f := dumpops.NewFrame(symbol, file, line)
 	return diagnose.Frame{Frame: f, User: f.Package == "main"}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -82,7 +83,7 @@ func splitByLockWord(asleep []Wait) (named, others []Wait) {
 		stack := w.Goroutine.Stack
 		if seen[stack]++; seen[stack] == 1 {
 			isNamed[stack] = slices.ContainsFunc(stack.Frames, func(f stackdump.Frame) bool {
-				return !f.InRuntime() && strings.Contains(f.Func, "ock") && lockWord.MatchString(path.Base(f.Func))
+				return !dumpops.InRuntime(f.Package) && strings.Contains(f.Func, "ock") && lockWord.MatchString(path.Base(f.Func))
 			})
 		}
 		switch {

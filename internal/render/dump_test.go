@@ -13,6 +13,7 @@ import (
 
 	"github.com/maruel/panicparse/v2/stack"
 
+	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -68,8 +69,8 @@ func TestRecordedDumpsReadBack(t *testing.T) {
 
 func TestDumpKeepsVerdictsAndNoData(t *testing.T) {
 	frames := []stackdump.Frame{
-		stackdump.NewFrame("github.com/nats-io/nats%2ego.(*Conn).Flush", "/mod/nats.go", 5),
-		stackdump.NewFrame("main.parse", "grammar.y", 7), stackdump.NewFrame("main.main", "/src/a\x1b[2J\n.go", 9),
+		dumpops.NewFrame("github.com/nats-io/nats%2ego.(*Conn).Flush", "/mod/nats.go", 5),
+		dumpops.NewFrame("main.parse", "grammar.y", 7), dumpops.NewFrame("main.main", "/src/a\x1b[2J\n.go", 9),
 	}
 	d := &stackdump.Dump{Crash: stackdump.Crash{Kind: stackdump.Deadlock}, Goroutines: []stackdump.Goroutine{
 		{ID: 1, Count: 1, State: "chan receive", Wait: 3 * time.Minute, Stack: &stackdump.Stack{Frames: frames}, Args: []uint64{0xc0ffee}, Labels: map[string]string{"user": "c0ffee"}},

@@ -5,12 +5,12 @@ import (
 	"testing"
 
 	"github.com/stuckdump/stuckdump/diagnose"
-	"github.com/stuckdump/stuckdump/stackdump"
+	"github.com/stuckdump/stuckdump/internal/dumpops"
 )
 
 func TestWhatIsNotStuckButWorthALook(t *testing.T) {
 	waiting := func(kind diagnose.Kind, change func(*diagnose.Finding)) diagnose.Finding {
-		f := diagnose.Finding{Verdict: diagnose.Waiting, Kind: kind, Count: 3, Site: stackdump.NewFrame("main.work", "app/main.go", 9)}
+		f := diagnose.Finding{Verdict: diagnose.Waiting, Kind: kind, Count: 3, Site: dumpops.NewFrame("main.work", "app/main.go", 9)}
 		change(&f)
 		return f
 	}

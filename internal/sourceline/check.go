@@ -9,7 +9,7 @@ import (
 
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/describe"
-	"github.com/stuckdump/stuckdump/stackdump"
+	"github.com/stuckdump/stuckdump/internal/dumpops"
 )
 
 const maxLineBytes = 200
@@ -92,7 +92,7 @@ func callee(f *diagnose.Finding) string {
 		return ""
 	}
 	called := f.Stack[site-1].Frame
-	if (&stackdump.Frame{Package: describe.Package(called)}).InRuntime() {
+	if dumpops.InRuntime(describe.Package(called)) {
 		return ""
 	}
 	name := strings.TrimSuffix(called.Func, "[...]")

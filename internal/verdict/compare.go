@@ -3,6 +3,7 @@ package verdict
 import (
 	"slices"
 
+	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/internal/waitgraph"
 	"github.com/stuckdump/stuckdump/stackdump"
@@ -73,7 +74,7 @@ func (c *comparison) sameCall(before, now *waitgraph.Wait) bool {
 	if argsDiffer(before.G, now.G, len(now.Stack.Frames)) {
 		return false
 	}
-	if a, b := c.then.Dump.Fingerprints[now.G.ID], c.now.Dump.Fingerprints[now.G.ID]; a != b && a != 0 && b != 0 {
+	if a, b := before.G.Fingerprint, now.G.Fingerprint; a != b && a != 0 && b != 0 {
 		return false
 	}
 	if s := now.Socket; now.Direct && s.TCP != nil && now.Phase.Conn != rules.Shared {
@@ -98,7 +99,7 @@ func (c *comparison) sameFrames(a, b *stackdump.Stack) bool {
 func argsDiffer(before, now *stackdump.Goroutine, frames int) bool {
 	for depth := 1; depth <= frames; depth++ {
 		a, b := before.Arg(len(before.Stack.Frames)-depth), now.Arg(len(now.Stack.Frames)-depth)
-		if a != 0 && b != 0 && stackdump.StableBits(a) != stackdump.StableBits(b) {
+		if a != 0 && b != 0 && dumpops.StableBits(a) != dumpops.StableBits(b) {
 			return true
 		}
 	}

@@ -5,11 +5,12 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
 func parkedIn(function string) *stackdump.Stack {
-	return &stackdump.Stack{Frames: []stackdump.Frame{stackdump.NewFrame(function, "", 1), stackdump.NewFrame("main.step", "app/main.go", 1)}}
+	return &stackdump.Stack{Frames: []stackdump.Frame{dumpops.NewFrame(function, "", 1), dumpops.NewFrame("main.step", "app/main.go", 1)}}
 }
 
 // A node waits for each of some others through a group, or for any of them through a send, or for none.

@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/report"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -52,11 +53,11 @@ func (p *fakeProcess) dump(context.Context) (*stackdump.Dump, error) {
 	}
 	dump := &stackdump.Dump{Format: stackdump.Traceback, Time: time.Now(), Program: &stackdump.Program{PID: p.pid, Name: "billing"}}
 	for _, id := range slices.Sorted(maps.Keys(p.waiters)) {
-		stack := &stackdump.Stack{CreatedBy: stackdump.NewFrame("main.main", "/src/main.go", 9), Frames: []stackdump.Frame{
-			stackdump.NewFrame("sync.runtime_SemacquireMutex", "/go/src/runtime/sema.go", 77),
-			stackdump.NewFrame("sync.(*Mutex).lockSlow", "/go/src/sync/mutex.go", 171),
-			stackdump.NewFrame("sync.(*Mutex).Lock", "/go/src/sync/mutex.go", 90),
-			stackdump.NewFrame(p.waiters[id], "/src/main.go", 20),
+		stack := &stackdump.Stack{CreatedBy: dumpops.NewFrame("main.main", "/src/main.go", 9), Frames: []stackdump.Frame{
+			dumpops.NewFrame("sync.runtime_SemacquireMutex", "/go/src/runtime/sema.go", 77),
+			dumpops.NewFrame("sync.(*Mutex).lockSlow", "/go/src/sync/mutex.go", 171),
+			dumpops.NewFrame("sync.(*Mutex).Lock", "/go/src/sync/mutex.go", 90),
+			dumpops.NewFrame(p.waiters[id], "/src/main.go", 20),
 		}}
 		g := stackdump.Goroutine{ID: id, Count: 1, State: "sync.Mutex.Lock", Stack: stack}
 		// The runtime stamps a wait within a few minutes.

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/internal/memory/machine"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -34,7 +35,7 @@ func (g garbage) Function(pc uint64) (Function, bool) {
 }
 
 func (g garbage) Frames(pc uint64) []stackdump.Frame {
-	return []stackdump.Frame{stackdump.NewFrame(garbageName(pc), "a.go", 1), stackdump.NewFrame("main.f", "f.go", int(pc%8))}[:pc%3]
+	return []stackdump.Frame{dumpops.NewFrame(garbageName(pc), "a.go", 1), dumpops.NewFrame("main.f", "f.go", int(pc%8))}[:pc%3]
 }
 
 func (g garbage) Bytes(addr, size uint64) []byte {

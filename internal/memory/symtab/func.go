@@ -3,6 +3,7 @@ package symtab
 import (
 	"math"
 
+	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/internal/memory/layout"
 	"github.com/stuckdump/stuckdump/internal/memory/space"
 	"github.com/stuckdump/stuckdump/stackdump"
@@ -123,7 +124,7 @@ func (f Func) Calls(pc uint64) []Call {
 	var calls []Call
 	add := func(symbol string, wrapper bool) {
 		file, line := f.Position(pc)
-		calls = append(calls, Call{stackdump.NewFrame(symbol, file, line), symbol, wrapper})
+		calls = append(calls, Call{dumpops.NewFrame(symbol, file, line), symbol, wrapper})
 	}
 	l := f.Layout
 	for tree := f.Data(l.FuncData.Inline); tree != 0 && len(calls) < maxInlineDepth; {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/internal/memory/machine"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -80,7 +81,7 @@ func (r *Reader) roleAt(pc uint64) role {
 }
 
 func roleOf(name string) role {
-	pkg := stackdump.NewFrame(name, "", 0).Package
+	pkg := dumpops.NewFrame(name, "", 0).Package
 	switch {
 	case roles[name] != followed:
 		return roles[name]

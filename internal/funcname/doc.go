@@ -1,0 +1,2 @@
+// Package funcname reads the symbols of Go functions.
+package funcname
