@@ -21,7 +21,6 @@ linters:
             - ${base-path}/internal/lex/**
             - ${base-path}/internal/logtext/**
             - ${base-path}/internal/notify/**
-            - ${base-path}/internal/rules/**
             - ${base-path}/internal/words/**
             - "!$test"
           allow:
@@ -64,15 +63,18 @@ linters:
           files:
             - ${base-path}/diagnose/**
             - ${base-path}/internal/classify/**
+            - ${base-path}/internal/diagnosis/**
             - ${base-path}/internal/explain/**
             - ${base-path}/internal/peer/**
+            - ${base-path}/internal/rules/**
             - ${base-path}/internal/verdict/**
             - ${base-path}/internal/waitgraph/**
             - "!$test"
           allow:
             - github.com/stuckdump/stuckdump/stackdump
-            - github.com/stuckdump/stuckdump/internal/dumpops
+            - github.com/stuckdump/stuckdump/diagnose
             - github.com/stuckdump/stuckdump/internal/classify
+            - github.com/stuckdump/stuckdump/internal/dumpops
             - github.com/stuckdump/stuckdump/internal/explain
             - github.com/stuckdump/stuckdump/internal/peer
             - github.com/stuckdump/stuckdump/internal/rules
@@ -98,6 +100,7 @@ linters:
             - github.com/stuckdump/stuckdump/diagnose
             - github.com/stuckdump/stuckdump/report
             - github.com/stuckdump/stuckdump/internal/describe
+            - github.com/stuckdump/stuckdump/internal/diagnosis
             - github.com/stuckdump/stuckdump/internal/lex
             - github.com/stuckdump/stuckdump/internal/logtext
             - github.com/stuckdump/stuckdump/internal/notify

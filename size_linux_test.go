@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/internal/watchtest"
 	"github.com/stuckdump/stuckdump/report"
 	"github.com/stuckdump/stuckdump/watchdog"
@@ -34,7 +35,7 @@ func TestBesideManyGoroutinesAHangGetsTheSameAlertAndIsFreed(t *testing.T) {
 		wd, events := watchtest.NewWith(t, watchdog.Config{})
 		stops := worldStops()
 		err := wd.Job("sync", watchdog.Spec{Deadline: time.Second, Abort: true, Grace: 200 * time.Millisecond}).Run(t.Context(), func(context.Context) error {
-			pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels(diagnose.JobLabel, "a library's")))
+			pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels(diagnosis.JobLabel, "a library's")))
 			return syncInvoices(context.Background(), newClient(t), upstream.URL)
 		})
 		if !errors.Is(err, watchdog.ErrStuck) || events.Await(report.Aborted, "sync").Action != "reset" || worldStops() != stops {
@@ -51,7 +52,7 @@ func TestBesideManyGoroutinesAHangGetsTheSameAlertAndIsFreed(t *testing.T) {
 	for range 100_000 {
 		crowd.Go(func() { <-release })
 	}
-	if beside := hang(); beside.Key() != alone.Key() || beside.Peer != upstream.Addr || beside.Fix != alone.Fix || beside.Kind != diagnose.NetRead {
+	if beside := hang(); diagnosis.KeyOf(beside) != diagnosis.KeyOf(alone) || beside.Peer != upstream.Addr || beside.Fix != alone.Fix || beside.Kind != diagnose.NetRead {
 		t.Errorf("alone:  %+v\nbeside: %+v", alone, beside)
 	}
 }

@@ -1,7 +1,5 @@
-// Package diagnose says why goroutines wait: on what, at which line of the program's own code,
-// behind whom, on which peer, and what to do about it.
+// Package diagnose defines the result of a diagnosis. A [Finding] says why goroutines wait: on what, at
+// which line of the program's own code, behind whom, on which peer, and what to do about it.
 //
-// [Process] diagnoses a whole process and [Runs] the runs of a watchdog. [Fold] and [Merge] combine
-// findings. All are pure functions of their arguments: the package does no I/O, reads no clock, and
-// leaves the work to internal/classify, waitgraph, peer, verdict and explain.
+// A watchdog's events carry findings, and [github.com/stuckdump/stuckdump.Diagnose] makes them from a dump.
 package diagnose

@@ -1,8 +1,6 @@
 package diagnose
 
 import (
-	"time"
-
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -126,25 +124,4 @@ type Frame struct {
 	stackdump.Frame
 	// User is set for the program's own code.
 	User bool `json:"user,omitempty"`
-}
-
-// Input is the evidence about one process.
-type Input struct {
-	// Samples are dumps of the process, oldest first. Findings describe the last.
-	Samples []*stackdump.Dump
-	// Runs are the runs that the process's watchdog has under way, if it is known to have one.
-	Runs []Run
-	// MinWait is how long an operation that is meant to end must last to be stuck.
-	MinWait time.Duration
-	// Ignore, if set, is asked about the full names of functions. A wait that has one for which it
-	// is true on its stack, or on its root's, is never stuck.
-	Ignore func(function string) bool
-}
-
-// A Result is the diagnosis of one process, or of several merged.
-type Result struct {
-	// Findings are sorted by what to look at first.
-	Findings []Finding
-	// Plumbing counts the goroutines that are not listed: idle connections, accept loops, runtime helpers.
-	Plumbing int
 }

@@ -1,59 +1,57 @@
 package diagnose
 
-import "github.com/stuckdump/stuckdump/internal/rules"
-
-// A Kind is what a goroutine waits for. It is a string, such as "net-read".
-type Kind = rules.Kind
+// A Kind is what a goroutine waits for.
+type Kind string
 
 // The kinds of wait; docs/kinds.md explains each.
 const (
-	NetRead     = rules.NetRead
-	NetWrite    = rules.NetWrite
-	NetDial     = rules.NetDial
-	DNS         = rules.DNS
-	PoolWait    = rules.PoolWait
-	Lock        = rules.Lock
-	WaitGroup   = rules.WaitGroup
-	Cond        = rules.Cond
-	ChanSend    = rules.ChanSend
-	ChanReceive = rules.ChanReceive
-	Select      = rules.Select
-	Sleep       = rules.Sleep
-	Busy        = rules.Busy
-	Subprocess  = rules.Subprocess
-	FileIO      = rules.FileIO
-	Cgo         = rules.Cgo
-	Unknown     = rules.Unknown
+	NetRead     Kind = "net-read"
+	NetWrite    Kind = "net-write"
+	NetDial     Kind = "net-dial"
+	DNS         Kind = "dns"
+	PoolWait    Kind = "pool-wait"
+	Lock        Kind = "lock"
+	WaitGroup   Kind = "waitgroup"
+	Cond        Kind = "cond"
+	ChanSend    Kind = "chan-send"
+	ChanReceive Kind = "chan-receive"
+	Select      Kind = "select"
+	Sleep       Kind = "sleep"
+	Busy        Kind = "busy"
+	Subprocess  Kind = "subprocess"
+	FileIO      Kind = "file-io"
+	Cgo         Kind = "cgo"
+	Unknown     Kind = "unknown"
 )
 
-// A Protocol is what is spoken on the connection behind a wait, such as "http". It is empty when unknown.
-type Protocol = rules.Protocol
+// A Protocol is what is spoken on the connection behind a wait. It is empty when unknown.
+type Protocol string
 
 // The protocols that rules recognise. TLS means the handshake.
 const (
-	HTTP      = rules.HTTP
-	HTTP2     = rules.HTTP2
-	GRPC      = rules.GRPC
-	TLS       = rules.TLS
-	Postgres  = rules.Postgres
-	MySQL     = rules.MySQL
-	Redis     = rules.Redis
-	MongoDB   = rules.MongoDB
-	Kafka     = rules.Kafka
-	AMQP      = rules.AMQP
-	NATS      = rules.NATS
-	SSH       = rules.SSH
-	SMTP      = rules.SMTP
-	RPC       = rules.RPC
-	WebSocket = rules.WebSocket
+	HTTP      Protocol = "http"
+	HTTP2     Protocol = "http2"
+	GRPC      Protocol = "grpc"
+	TLS       Protocol = "tls"
+	Postgres  Protocol = "postgres"
+	MySQL     Protocol = "mysql"
+	Redis     Protocol = "redis"
+	MongoDB   Protocol = "mongodb"
+	Kafka     Protocol = "kafka"
+	AMQP      Protocol = "amqp"
+	NATS      Protocol = "nats"
+	SSH       Protocol = "ssh"
+	SMTP      Protocol = "smtp"
+	RPC       Protocol = "rpc"
+	WebSocket Protocol = "websocket"
 )
 
-// An Answer is "yes", "no" or "unknown".
-type Answer = rules.Answer
+// An Answer is yes, no or unknown.
+type Answer string
 
 // The values of Finding.HonoursContext.
 const (
-	Yes      = rules.Yes
-	No       = rules.No
-	NotKnown = rules.NotKnown
+	Yes      Answer = "yes"
+	No       Answer = "no"
+	NotKnown Answer = "unknown"
 )

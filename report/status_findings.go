@@ -6,15 +6,16 @@ import (
 	"slices"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/diagnosis"
 )
 
 // Findings returns the watchdog's latest diagnoses of its overdue runs and its open incidents,
 // those alike folded into one.
 func (s *Status) Findings() []diagnose.Finding {
-	var keys []diagnose.Key
-	alike := map[diagnose.Key][]*diagnose.Finding{}
+	var keys []diagnosis.Key
+	alike := map[diagnosis.Key][]*diagnose.Finding{}
 	add := func(f diagnose.Finding) {
-		key := f.Key()
+		key := diagnosis.KeyOf(&f)
 		if alike[key] == nil {
 			keys = append(keys, key)
 		}
@@ -35,13 +36,13 @@ func (s *Status) Findings() []diagnose.Finding {
 			f.Count = in.Running - listed[in.ID]
 		}
 		// The run that keeps others from starting is listed once.
-		if f.Count > 0 && (!in.Event.aboutSchedule() || alike[f.Key()] == nil) {
+		if f.Count > 0 && (!in.Event.aboutSchedule() || alike[diagnosis.KeyOf(&f)] == nil) {
 			add(f)
 		}
 	}
 	findings := make([]diagnose.Finding, len(keys))
 	for i, key := range keys {
-		findings[i] = diagnose.Fold(alike[key])
+		findings[i] = diagnosis.Fold(alike[key])
 	}
 	return findings
 }
@@ -58,10 +59,10 @@ func (in IncidentStatus) finding() diagnose.Finding {
 }
 
 // lastSeen is a stuck finding for one run, from its diagnosis or, if there is none, from a summary.
-func lastSeen(job string, diagnosis *diagnose.Finding, summary string) diagnose.Finding {
+func lastSeen(job string, found *diagnose.Finding, summary string) diagnose.Finding {
 	f := diagnose.Finding{Kind: diagnose.Unknown, HonoursContext: diagnose.NotKnown, What: summary, Summary: summary}
-	if diagnosis != nil {
-		f = *diagnosis
+	if found != nil {
+		f = *found
 	}
 	f.Verdict, f.Job, f.Count = diagnose.Stuck, cmp.Or(f.Job, job), 1
 	f.Evidence = append(slices.Clip(f.Evidence), "This is what the process's watchdog saw when it last looked.")

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/internal/kernel"
 	"github.com/stuckdump/stuckdump/internal/outbox"
 	"github.com/stuckdump/stuckdump/report"
@@ -32,7 +33,7 @@ var errAnswering = errors.New("its calls are still completing, so it is slow and
 type resetProgress struct {
 	rounds, refusals int
 	// While the run is resetting, only the wait of the round's first reset may be reset.
-	wait   diagnose.Key
+	wait   diagnosis.Key
 	since  instant
 	resets int
 }
@@ -41,7 +42,7 @@ type resetProgress struct {
 // The run cannot report its end until that has been reported.
 func (r *run) startReset(look *look) {
 	l, wd, owned := r.late, r.job.wd, look.owned
-	if l.state == resetting && (look.finding == nil || look.finding.Key() != l.resets.wait) {
+	if l.state == resetting && (look.finding == nil || diagnosis.KeyOf(look.finding) != l.resets.wait) {
 		owned = nil
 	}
 	quiet, advancing := minQuiet, false
@@ -68,7 +69,7 @@ func (r *run) afterReset(look *look, done bool, refusal error, now instant) {
 	case done && l.state == awaitingReset:
 		r.alarm(report.Event{Type: report.Aborted, Action: "reset"}, false, now)
 		progress.rounds++
-		progress.wait, progress.since, progress.resets = look.finding.Key(), now, 1
+		progress.wait, progress.since, progress.resets = diagnosis.KeyOf(look.finding), now, 1
 		r.enter(resetting, soon, now)
 	case done && progress.exhausted(look, now):
 		r.enter(lastGrace, grace, now)

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/capture"
+	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -121,7 +121,7 @@ func findWorkers(live []liveRun, dump *stackdump.Dump, before instant) *workers 
 		g := &dump.Goroutines[i]
 		outermost := w.outermost[g.ID]
 		for depth, frame := range g.Stack.Frames {
-			if frame.Func == diagnose.RunFunc {
+			if frame.Func == diagnosis.RunFunc {
 				outermost = older(outermost, unplaced[g.Arg(depth)])
 			}
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/capture"
+	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/internal/kernel"
 	"github.com/stuckdump/stuckdump/internal/outbox"
 	"github.com/stuckdump/stuckdump/stackdump"
@@ -39,7 +40,7 @@ type subject struct {
 	look   *look
 	run    *run
 	missed *calendar
-	facts  diagnose.Run
+	facts  diagnosis.Run
 }
 
 // enlist needs wd.mu.
@@ -54,8 +55,8 @@ func (c *batchCapture) enlist(looks []*look, now instant) {
 	}
 }
 
-func (r liveRun) facts(now instant) diagnose.Run {
-	return diagnose.Run{
+func (r liveRun) facts(now instant) diagnosis.Run {
+	return diagnosis.Run{
 		ID: r.id, Job: r.job.name, Slot: r.slotLabel(), Goroutine: r.goroutine.ID, Elapsed: now.sub(r.since), Deadline: r.limit.length,
 		Earlier: r.sightings(),
 	}
@@ -134,7 +135,7 @@ func (c *batchCapture) chooseBlockers(dump *stackdump.Dump) {
 			w = findWorkers(c.wd.runs.all(), dump, c.began)
 		}
 		blocker := w.inTheWayOf(s.missed)
-		if s.run, s.facts = blocker.run, (diagnose.Run{}); blocker.run != nil {
+		if s.run, s.facts = blocker.run, (diagnosis.Run{}); blocker.run != nil {
 			s.facts = blocker.facts(c.wd.now())
 		}
 	}
@@ -150,7 +151,7 @@ func (c *batchCapture) diagnose(dump *stackdump.Dump) (complete bool) {
 	}
 	c.chooseBlockers(dump)
 	runs, indexOf := c.runsIn(dump)
-	found := diagnose.Runs(dump, runs)
+	found := diagnosis.Runs(dump, runs)
 
 	// A run that has returned may have left its goroutine and its slot to another before the dump was taken.
 	c.noteSamples(func(r *run) *diagnose.Finding {
@@ -164,7 +165,7 @@ func (c *batchCapture) diagnose(dump *stackdump.Dump) (complete bool) {
 	c.wd.locked(func(instant) {
 		for _, s := range c.subjects {
 			if s.look.run != s.run {
-				s.look.run, s.look.diagnosis = s.run, diagnosis{}
+				s.look.run, s.look.diagnosed = s.run, diagnosed{}
 			}
 			if s.run != nil && c.give(s.look, found[indexOf[s.run]]) {
 				complete = complete && found[indexOf[s.run]].Complete
@@ -176,28 +177,28 @@ func (c *batchCapture) diagnose(dump *stackdump.Dump) (complete bool) {
 }
 
 // give hands a look what was seen of its run, and reports false if that has ended. It needs wd.mu.
-func (c *batchCapture) give(l *look, seen diagnose.RunFinding) bool {
+func (c *batchCapture) give(l *look, seen diagnosis.RunFinding) bool {
 	if !l.run.shard.holds(l.run) {
 		return false
 	}
 	if l.notOwned = seen.NotOwned; seen.Finding != nil {
-		l.diagnosis, l.owned = diagnosis{finding: seen.Finding, at: c.wd.lockedAt}, seen.Owned
+		l.diagnosed, l.owned = diagnosed{finding: seen.Finding, at: c.wd.lockedAt}, seen.Owned
 		if l.missed == nil && !l.answered && l.run.late.finding == nil {
-			l.run.late.diagnosis = l.diagnosis // in case the run returns before the capture does
+			l.run.late.diagnosed = l.diagnosed // in case the run returns before the capture does
 		}
 	}
 	return true
 }
 
 // runsIn lists each subject once, with the runs nested in it for the whole of the capture, and then the bystanders.
-func (c *batchCapture) runsIn(dump *stackdump.Dump) (runs []diagnose.Run, indexOf map[*run]int) {
+func (c *batchCapture) runsIn(dump *stackdump.Dump) (runs []diagnosis.Run, indexOf map[*run]int) {
 	nested := map[*run][]liveRun{}
 	for _, r := range c.wd.runs.filter(func(r *run) bool { return r.outer != nil && r.start <= c.began }) {
 		nested[r.outer] = append(nested[r.outer], r)
 	}
 	now := c.wd.now()
-	var within func(*run) []diagnose.Run
-	within = func(outer *run) (inner []diagnose.Run) {
+	var within func(*run) []diagnosis.Run
+	within = func(outer *run) (inner []diagnosis.Run) {
 		for _, r := range nested[outer] {
 			facts := r.facts(now)
 			facts.Nested = within(r.run)
@@ -205,7 +206,7 @@ func (c *batchCapture) runsIn(dump *stackdump.Dump) (runs []diagnose.Run, indexO
 		}
 		return inner
 	}
-	runs, indexOf = make([]diagnose.Run, 0, len(c.subjects)), make(map[*run]int, len(c.subjects))
+	runs, indexOf = make([]diagnosis.Run, 0, len(c.subjects)), make(map[*run]int, len(c.subjects))
 	for _, s := range c.subjects {
 		if _, listed := indexOf[s.run]; s.run == nil || listed {
 			continue

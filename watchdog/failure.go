@@ -7,8 +7,7 @@ import (
 
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/capture"
-	"github.com/stuckdump/stuckdump/internal/classify"
-	"github.com/stuckdump/stuckdump/internal/describe"
+	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/internal/incident"
 	"github.com/stuckdump/stuckdump/internal/outbox"
@@ -66,7 +65,7 @@ func (r *run) unwind() {
 		_ = r.finish(report.Errored, nil)
 		return
 	}
-	p := &reportedPanic{finding: panicFinding(r.job.name, stack)}
+	p := &reportedPanic{finding: diagnosis.Panic(r.job.name, capture.MainModule(), stack)}
 	notes := r.notes.Load()
 	_ = r.finish(report.Panicked, nil)
 	if notes != nil && notes.nestedPanic != nil && notes.nestedPanic.finding.Site == p.finding.Site {
@@ -98,23 +97,8 @@ func panickingStack() *stackdump.Stack {
 			return nil
 		case stack != nil:
 			stack.Frames = append(stack.Frames, dumpops.NewFrame(frame.Function, frame.File, frame.Line))
-			more = more && frame.Function != diagnose.RunFunc
+			more = more && frame.Function != diagnosis.RunFunc
 		}
 	}
 	return stack
-}
-
-func panicFinding(job string, stack *stackdump.Stack) *diagnose.Finding {
-	class := classify.New(capture.MainModule(), []*stackdump.Stack{stack}).Classify(stack, "running")
-	f := &diagnose.Finding{
-		Verdict: diagnose.Stuck, Kind: diagnose.Unknown, Count: 1, Job: job, HonoursContext: diagnose.NotKnown, Site: class.Site,
-		PanicSite: class.Site.Func, PanicLocation: describe.Location(class.Site),
-		What: "a run panicked",
-	}
-	f.Summary = fmt.Sprintf("%s panicked at %s", describe.ShortName(f.Site), describe.ShortLocation(f.Site))
-	f.Fix = "fix the panic at " + describe.ShortLocation(f.Site) + "; its value is in the log of whatever recovered it"
-	for i, frame := range stack.Frames {
-		f.Stack = append(f.Stack, diagnose.Frame{Frame: frame, User: class.Symbols[i].Origin == classify.User})
-	}
-	return f
 }

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"sync/atomic"
 
-	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/diagnosis"
 )
 
 // A labelSet is the opaque, immutable pointer that package pprof keeps in a context.
@@ -44,7 +44,7 @@ func (c *labelCache) get(r *run) *cachedLabels {
 	if cached := entry.Load(); cached != nil && cached.slot == r.slot && cached.inherited == inherited {
 		return cached
 	}
-	own := pprof.Labels(diagnose.JobLabel, r.job.name, diagnose.SlotLabel, r.slotLabel())
+	own := pprof.Labels(diagnosis.JobLabel, r.job.name, diagnosis.SlotLabel, r.slotLabel())
 	merged := pprof.WithLabels(r.parent, own).Value(labelKey)
 	cached := &cachedLabels{r.slot, inherited, merged}
 	entry.Store(cached)

@@ -58,7 +58,7 @@ type look struct {
 	answered, isStep          bool
 
 	// The best so far. Only owned may be reset, and notOwned says why it is empty.
-	diagnosis
+	diagnosed
 	owned    []stackdump.Socket
 	notOwned string
 }

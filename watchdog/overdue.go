@@ -41,7 +41,7 @@ type lateRun struct {
 	step      *look
 	resets    resetProgress
 
-	diagnosis
+	diagnosed
 	explanation explanation
 	cause       error // of the cancel, once that is decided
 	// incident is that of its first alarm, and alarms has the types of those so far.
@@ -53,8 +53,8 @@ type lateRun struct {
 	loan contextLoan
 }
 
-// A diagnosis is a finding, or why there is none.
-type diagnosis struct {
+// diagnosed is a finding, or why there is none.
+type diagnosed struct {
 	finding *diagnose.Finding
 	at      time.Time
 	missing string
@@ -128,7 +128,7 @@ func takeStep(look *look, now instant) {
 	}
 	switch r.late.state {
 	case diagnosing:
-		r.late.diagnosis = look.diagnosis // An earlier one may be of another wait.
+		r.late.diagnosed = look.diagnosed // An earlier one may be of another wait.
 		r.reportOverrun(now)
 	case awaitingReset, resetting:
 		r.keepDiagnosis(look)
@@ -143,7 +143,7 @@ func takeStep(look *look, now instant) {
 // keepDiagnosis takes the look's diagnosis, unless it has none and an earlier look had.
 func (r *run) keepDiagnosis(look *look) {
 	if look.finding != nil || r.late.finding == nil {
-		r.late.diagnosis = look.diagnosis
+		r.late.diagnosed = look.diagnosed
 	}
 }
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/diagnosis"
 )
 
 // A run is sighted halfway to each look at it, and again shortly before, within these bounds.
@@ -37,12 +37,12 @@ func (r *run) sight(now instant) {
 	}
 	r.note(func(notes *runNotes) {
 		latest := notes.sightings[max(len(notes.sightings)-1, 0):]
-		notes.sightings = append(slices.Clip(latest), diagnose.Sighting{Parks: status.Parks, Age: now.sub(r.start)})
+		notes.sightings = append(slices.Clip(latest), diagnosis.Sighting{Parks: status.Parks, Age: now.sub(r.start)})
 	})
 }
 
 // sightings are the last two, oldest first.
-func (r *run) sightings() []diagnose.Sighting {
+func (r *run) sightings() []diagnosis.Sighting {
 	if notes := r.notes.Load(); notes != nil {
 		return notes.sightings
 	}

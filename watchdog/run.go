@@ -102,7 +102,7 @@ func (r *run) execute(fn func(context.Context) error) (err error) {
 	return err
 }
 
-// invoke is diagnose.RunFunc: its frame and its first argument mark the run's goroutine in a dump.
+// invoke is diagnosis.RunFunc: its frame and its first argument mark the run's goroutine in a dump.
 //
 //go:noinline
 func invoke(id uint64, ctx context.Context, fn func(context.Context) error) error { //nolint:revive // the id must be the first word

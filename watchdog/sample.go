@@ -9,6 +9,7 @@ import (
 
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/capture"
+	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/internal/outbox"
 )
 
@@ -87,17 +88,17 @@ func (c *batchCapture) noteSamples(findingOf func(*run) *diagnose.Finding) {
 
 // generalise makes the finding for a run that has the stack of these. What was proven of them is only likely of it.
 func generalise(findings []*diagnose.Finding) *diagnose.Finding {
-	alike := map[diagnose.Key][]*diagnose.Finding{}
+	alike := map[diagnosis.Key][]*diagnose.Finding{}
 	var commonest []*diagnose.Finding
 	for _, f := range findings {
-		key := f.Key()
+		key := diagnosis.KeyOf(f)
 		if alike[key] = append(alike[key], f); len(alike[key]) > len(commonest) {
 			commonest = alike[key]
 		}
 	}
 	unexamined := *commonest[0]
 	unexamined.Peer, unexamined.LikelyPeer = "", cmp.Or(unexamined.Peer, unexamined.LikelyPeer)
-	f := diagnose.Fold(append(commonest, &unexamined))
+	f := diagnosis.Fold(append(commonest, &unexamined))
 	f.Count, f.Goroutines, f.Local, f.NeverEnds, f.TimesOutInSeconds = 1, nil, "", false, 0
 	if f.Root != nil {
 		f.Root = new(*f.Root)
@@ -121,7 +122,7 @@ func (c *batchCapture) serveFollowers() {
 	for group, looks := range c.followers {
 		if s, known := c.samples[group]; known {
 			for _, l := range looks {
-				c.give(l, diagnose.RunFinding{Finding: s.finding})
+				c.give(l, diagnosis.RunFinding{Finding: s.finding})
 			}
 		}
 	}

@@ -3,7 +3,7 @@ package watchdog
 import (
 	"context"
 
-	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/diagnosis"
 )
 
 // scopeKey finds the nearest *run or *attrScope in a context, so that one lookup serves both.
@@ -26,7 +26,7 @@ type runNotes struct {
 	scopes []*attrScope
 	// nestedPanic is where a run inside it last panicked.
 	nestedPanic *reportedPanic
-	sightings   []diagnose.Sighting
+	sightings   []diagnosis.Sighting
 }
 
 func (r *run) note(change func(*runNotes)) {

@@ -3,7 +3,7 @@ package main
 import (
 	"fmt"
 
-	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/report"
 )
 
@@ -14,7 +14,7 @@ func combine(parts []*report.Report) *report.Report {
 	}
 	all := &report.Report{Schema: report.Schema}
 	names := make([]string, len(parts))
-	results := make([]diagnose.Result, len(parts))
+	results := make([]diagnosis.Result, len(parts))
 	taken := map[string]bool{}
 	for i, part := range parts {
 		nameApart(part, taken)
@@ -22,7 +22,7 @@ func combine(parts []*report.Report) *report.Report {
 		all.Events = append(all.Events, part.Events...)
 		names[i], results[i].Findings = part.Sources[0].Name, part.Findings
 	}
-	all.Findings = diagnose.Merge(names, results).Findings
+	all.Findings = diagnosis.Merge(names, results).Findings
 	return all
 }
 

@@ -5,12 +5,13 @@ import (
 	"slices"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/report"
 )
 
 // addWatchdogFindings lets a watchdog's own diagnoses fill in what the dumps of its process lack.
 func addWatchdogFindings(r *report.Report, diagnoses []diagnose.Finding) {
-	dumped := map[diagnose.Key]*diagnose.Finding{}
+	dumped := map[diagnosis.Key]*diagnose.Finding{}
 	stuckJobs := map[string]bool{}
 	// Backwards, so that of a stuck and a waiting finding alike the stuck one is kept.
 	for i, f := range slices.Backward(r.Findings) {
@@ -36,12 +37,12 @@ func addWatchdogFindings(r *report.Report, diagnoses []diagnose.Finding) {
 		}
 	}
 	r.Findings = slices.DeleteFunc(append(r.Findings, added...), func(f diagnose.Finding) bool { return f.Count <= 0 })
-	diagnose.Sort(r.Findings)
+	diagnosis.Sort(r.Findings)
 }
 
 // siteKey is the key of a job's wait at f's site. It leaves out what a dump and memory may tell differently.
-func siteKey(job string, f *diagnose.Finding) diagnose.Key {
-	return (&diagnose.Finding{Job: job, Kind: f.Kind, Site: f.Site, Callers: f.Callers}).Key()
+func siteKey(job string, f *diagnose.Finding) diagnosis.Key {
+	return diagnosis.KeyOf(&diagnose.Finding{Job: job, Kind: f.Kind, Site: f.Site, Callers: f.Callers})
 }
 
 // adopt gives f the chain and the peer that the watchdog found from inside the process, which no dump shows.

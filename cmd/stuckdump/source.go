@@ -9,7 +9,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/internal/endpoint"
 	"github.com/stuckdump/stuckdump/report"
 	"github.com/stuckdump/stuckdump/stackdump"
@@ -82,11 +82,11 @@ func readSources(ctx context.Context, sources []source) *report.Report {
 }
 
 // diagnose reports on one process, of which there may be no sample at all.
-func (r *reader) diagnose(name string, samples []*stackdump.Dump, runs []diagnose.Run) *report.Report {
+func (r *reader) diagnose(name string, samples []*stackdump.Dump, runs []diagnosis.Run) *report.Report {
 	if len(samples) == 0 {
 		return &report.Report{Schema: report.Schema, Sources: []report.Source{{Name: name}}}
 	}
-	result := diagnose.Process(diagnose.Input{Samples: samples, Runs: runs, MinWait: r.minWait, Ignore: r.ignore.matcher()})
+	result := diagnosis.Process(diagnosis.Input{Samples: samples, Runs: runs, MinWait: r.minWait, Ignore: r.ignore.matcher()})
 	last := samples[len(samples)-1]
 	r.keep(last)
 	return &report.Report{Schema: report.Schema, Findings: result.Findings, Sources: []report.Source{{

@@ -8,7 +8,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/internal/endpoint"
 	"github.com/stuckdump/stuckdump/report"
 )
@@ -43,7 +43,7 @@ func fetchStatus(ctx context.Context, target *endpoint.Endpoint, timeout time.Du
 
 // runsOlderThan returns the runs that were under way throughout a sample begun that long ago.
 // A younger run may hold a slot that was another's in the sample.
-func runsOlderThan(status *report.Status, age time.Duration) []diagnose.Run {
+func runsOlderThan(status *report.Status, age time.Duration) []diagnosis.Run {
 	if status == nil {
 		return nil
 	}
@@ -53,9 +53,9 @@ func runsOlderThan(status *report.Status, age time.Duration) []diagnose.Run {
 			children[run.Parent] = append(children[run.Parent], run)
 		}
 	}
-	var convert func(runs []report.RunStatus) []diagnose.Run
-	converted := map[uint64][]diagnose.Run{}
-	convert = func(runs []report.RunStatus) (out []diagnose.Run) {
+	var convert func(runs []report.RunStatus) []diagnosis.Run
+	converted := map[uint64][]diagnosis.Run{}
+	convert = func(runs []report.RunStatus) (out []diagnosis.Run) {
 		for _, run := range runs {
 			if seconds(run.ElapsedSeconds) < age {
 				continue
@@ -64,7 +64,7 @@ func runsOlderThan(status *report.Status, age time.Duration) []diagnose.Run {
 				converted[run.ID] = nil // so that a cycle in a bad status ends here
 				converted[run.ID] = convert(children[run.ID])
 			}
-			out = append(out, diagnose.Run{
+			out = append(out, diagnosis.Run{
 				ID: run.ID, Job: run.Job, Slot: run.Slot, Nested: converted[run.ID], Overdue: run.Overdue,
 				Elapsed: seconds(run.ElapsedSeconds), Deadline: seconds(run.DeadlineSeconds),
 			})

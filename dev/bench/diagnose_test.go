@@ -9,14 +9,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
 func stackOf(function string, inner ...string) *stackdump.Stack {
 	stack := &stackdump.Stack{}
-	for _, symbol := range append(inner, function, diagnose.RunFunc, "main.work", "runtime.goexit") {
+	for _, symbol := range append(inner, function, diagnosis.RunFunc, "main.work", "runtime.goexit") {
 		f := dumpops.NewFrame(symbol, "", 1)
 		f.File = f.Package + "/file.go"
 		if f.Package == "main" {
@@ -29,7 +29,7 @@ func stackOf(function string, inner ...string) *stackdump.Stack {
 
 // crowd is a process with n runs, spread over some sites. In turn they await an HTTP response, a
 // lock of their own, the next goroutine and a socket.
-func crowd(format stackdump.Format, n, sites int) (*stackdump.Dump, []diagnose.Run) {
+func crowd(format stackdump.Format, n, sites int) (*stackdump.Dump, []diagnosis.Run) {
 	waits := [][]string{
 		{"runtime.selectgo", "net/http.(*persistConn).roundTrip", "net/http.(*Transport).roundTrip", "net/http.send", "net/http.(*Client).do"},
 		{"internal/sync.(*Mutex).lockSlow", "sync.(*Mutex).Lock"},
@@ -40,11 +40,11 @@ func crowd(format stackdump.Format, n, sites int) (*stackdump.Dump, []diagnose.R
 	for i := range stacks {
 		stacks[i] = stackOf(fmt.Sprintf("main.(*service).call%d", i), waits[i%len(waits)]...)
 	}
-	dump, runs := &stackdump.Dump{Format: format}, make([]diagnose.Run, n)
+	dump, runs := &stackdump.Dump{Format: format}, make([]diagnosis.Run, n)
 	for i := range runs {
 		id := uint64(i + 1)
-		runs[i] = diagnose.Run{ID: id, Job: "job", Slot: strconv.Itoa(i), Elapsed: time.Hour, Overdue: true}
-		g := stackdump.Goroutine{Count: 1, Stack: stacks[i%sites], Labels: map[string]string{diagnose.JobLabel: "job", diagnose.SlotLabel: runs[i].Slot}}
+		runs[i] = diagnosis.Run{ID: id, Job: "job", Slot: strconv.Itoa(i), Elapsed: time.Hour, Overdue: true}
+		g := stackdump.Goroutine{Count: 1, Stack: stacks[i%sites], Labels: map[string]string{diagnosis.JobLabel: "job", diagnosis.SlotLabel: runs[i].Slot}}
 		if format == stackdump.Traceback {
 			g.ID, g.Parent, g.Args = id, id-1, make([]uint64, len(g.Stack.Frames))
 			g.Args[0], g.Args[len(g.Args)-3] = id<<10, id
@@ -55,14 +55,14 @@ func crowd(format stackdump.Format, n, sites int) (*stackdump.Dump, []diagnose.R
 	return dump, runs
 }
 
-func eachCrowd(b *testing.B, diagnosis func(*stackdump.Dump, []diagnose.Run)) {
+func eachCrowd(b *testing.B, diagnose func(*stackdump.Dump, []diagnosis.Run)) {
 	for _, format := range []stackdump.Format{stackdump.Profile, stackdump.Traceback} {
 		for _, size := range []struct{ goroutines, sites int }{{1000, 40}, {10_000, 40}, {100_000, 40}, {10_000, 10_000}, {100_000, 100_000}} {
 			b.Run(fmt.Sprintf("%s-%d-at-%d-sites/stuckdump", format, size.goroutines, size.sites), func(b *testing.B) {
 				dump, runs := crowd(format, size.goroutines, size.sites)
 				b.ReportAllocs()
 				for b.Loop() {
-					diagnosis(dump, runs)
+					diagnose(dump, runs)
 				}
 			})
 		}
@@ -70,12 +70,12 @@ func eachCrowd(b *testing.B, diagnosis func(*stackdump.Dump, []diagnose.Run)) {
 }
 
 func BenchmarkDiagnoseRuns(b *testing.B) {
-	eachCrowd(b, func(dump *stackdump.Dump, runs []diagnose.Run) { diagnose.Runs(dump, runs) })
+	eachCrowd(b, func(dump *stackdump.Dump, runs []diagnosis.Run) { diagnosis.Runs(dump, runs) })
 }
 
 func BenchmarkDiagnoseProcess(b *testing.B) {
-	eachCrowd(b, func(dump *stackdump.Dump, _ []diagnose.Run) {
-		diagnose.Process(diagnose.Input{Samples: []*stackdump.Dump{dump}, MinWait: time.Minute})
+	eachCrowd(b, func(dump *stackdump.Dump, _ []diagnosis.Run) {
+		diagnosis.Process(diagnosis.Input{Samples: []*stackdump.Dump{dump}, MinWait: time.Minute})
 	})
 }
 
@@ -87,7 +87,7 @@ func BenchmarkDiagnoseRecordedStacks(b *testing.B) {
 		}
 		b.ReportAllocs()
 		for b.Loop() {
-			diagnose.Process(diagnose.Input{Samples: []*stackdump.Dump{dump}, MinWait: time.Minute})
+			diagnosis.Process(diagnosis.Input{Samples: []*stackdump.Dump{dump}, MinWait: time.Minute})
 		}
 	})
 }
@@ -137,7 +137,7 @@ func BenchmarkDiagnoseLinkedRuns(b *testing.B) {
 				}
 				b.ReportAllocs()
 				for b.Loop() {
-					diagnose.Runs(dump, runs)
+					diagnosis.Runs(dump, runs)
 				}
 			})
 		}

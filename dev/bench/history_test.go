@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -12,7 +12,7 @@ import (
 func BenchmarkHistory(b *testing.B) {
 	b.Run("10000/stuckdump", func(b *testing.B) {
 		dump, _ := crowd(stackdump.Traceback, 10_000, 20)
-		h := diagnose.NewHistory(diagnose.Input{Samples: []*stackdump.Dump{dump, dump}, MinWait: time.Minute})
+		h := diagnosis.NewHistory(diagnosis.Input{Samples: []*stackdump.Dump{dump, dump}, MinWait: time.Minute})
 		b.ReportAllocs()
 		for b.Loop() {
 			h.Add(dump)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/report"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -29,7 +30,7 @@ func TestRecordedHangs(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			result := diagnose.Process(diagnose.Input{Samples: []*stackdump.Dump{dump}, MinWait: time.Minute})
+			result := diagnosis.Process(diagnosis.Input{Samples: []*stackdump.Dump{dump}, MinWait: time.Minute})
 			source := report.Source{Name: "debug2.txt", Goroutines: dump.Len(), Plumbing: result.Plumbing}
 			page := openReport(t, &report.Report{Sources: []report.Source{source}, Findings: result.Findings})
 			if first := slices.IndexFunc(result.Findings, func(f diagnose.Finding) bool { return f.Verdict == diagnose.Stuck || f.TooYoung }); first < 0 {

@@ -3,6 +3,7 @@ package classify
 import (
 	"slices"
 
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -67,7 +68,7 @@ func (c *Classifier) Classify(stack *stackdump.Stack, state string) *Class {
 	k.Foreign = k.Reach == len(k.Symbols)
 	k.Match = c.Table.Match(rules.Call{Names: k.Names[:k.Reach], Inner: k.Inner, Park: k.Park, Bare: k.NearestDependency() == ""})
 	k.Site, k.Background = k.findSite(wrapper), k.isPlumbing()
-	k.Streaming = !k.Background && k.Rule.Kind == rules.NetRead && k.Rule.Span == rules.Endless && k.NamedStream()
+	k.Streaming = !k.Background && k.Rule.Kind == diagnose.NetRead && k.Rule.Span == rules.Endless && k.NamedStream()
 	k.InOperation = k.inOperation()
 	k.NamedRetry = k.Park&(rules.OnSleep|rules.OnReceive|rules.OnSelect) != 0 && k.namedRetry()
 	return k
@@ -90,7 +91,7 @@ func (k *Class) isPlumbing() bool {
 	case k.Serving:
 		return !k.Rule.Bounded()
 	case k.Creator.Origin == User:
-		return !k.Rule.Bounded() && !k.Rule.Kind.Network()
+		return !k.Rule.Bounded() && !k.Rule.Network()
 	}
 	return true
 }

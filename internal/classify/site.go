@@ -107,7 +107,7 @@ func (k *Class) libraryCaller() stackdump.Frame {
 		return k.Stack.CreatedBy
 	}
 	// Where no rule knows the library, its own line that waits says more than that of its caller.
-	if i := slices.IndexFunc(k.Symbols, func(s *Symbol) bool { return s.Origin == Dependency }); i == k.Inner && k.Row == rules.General(k.Park) && !k.Rule.Kind.Network() {
+	if i := slices.IndexFunc(k.Symbols, func(s *Symbol) bool { return s.Origin == Dependency }); i == k.Inner && k.Row == rules.General(k.Park) && !k.Rule.Network() {
 		return k.Stack.Frames[i]
 	}
 	from := min(max(k.Anchor, k.Inner), len(k.Symbols)-1)

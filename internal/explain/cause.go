@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/internal/waitgraph"
 	"github.com/stuckdump/stuckdump/internal/words"
@@ -59,7 +60,7 @@ const maxListed = 8
 
 // awaited is how full the thing is that w waits on.
 func awaited(w *waitgraph.Wait) string {
-	if w.Inner < w.Reach && w.Phase.Kind != rules.PoolWait && w.Park != rules.OnWaitGroup || w.Phase.Kind.Network() {
+	if w.Inner < w.Reach && w.Phase.Kind != diagnose.PoolWait && w.Park != rules.OnWaitGroup || w.Phase.Network() {
 		return "" // a library's own channel means nothing to its user
 	}
 	for _, o := range w.Awaits() {

@@ -5,6 +5,7 @@ import (
 	"net"
 	"slices"
 
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/internal/waitgraph"
 	"github.com/stuckdump/stuckdump/stackdump"
@@ -128,15 +129,15 @@ func addLimit(w *waitgraph.Wait, call Call) string {
 	dropped := call.ContextReached != nil && !*call.ContextReached
 	called, instead := w.Called(), rules.WithContext(w.Called())
 	switch general := w.Phase.Fix == rules.General(w.Park).Fix; {
-	case instead != "" && w.Phase.Honours == rules.Yes && dropped:
+	case instead != "" && w.Phase.Honours == diagnose.Yes && dropped:
 		return fmt.Sprintf("%s takes no context: use %s with the job's, and give that a timeout", short(called), instead)
-	case instead != "" && w.Phase.Honours == rules.Yes:
+	case instead != "" && w.Phase.Honours == diagnose.Yes:
 		return fmt.Sprintf("%s takes no context: use %s with one that has a timeout", short(called), instead)
 	case dropped && general && w.Park&rules.OnChannel != 0:
 		return "wait in a select that has a case for the Done channel of the job's context"
-	case dropped && w.Phase.Honours == rules.Yes && w.Phase.Kind == rules.Subprocess:
+	case dropped && w.Phase.Honours == diagnose.Yes && w.Phase.Kind == diagnose.Subprocess:
 		return "start it with exec.CommandContext and the job's context"
-	case dropped && w.Phase.Honours == rules.Yes:
+	case dropped && w.Phase.Honours == diagnose.Yes:
 		return "pass the job's context down to the call at " + shortLocation(w.Site) + ", which was given another"
 	case general && w.Park&rules.OnChannel != 0 && slices.ContainsFunc(w.Awaits(), func(o stackdump.Object) bool { return o.ContextDone }):
 		return "give the context that it waits on a deadline"
@@ -145,10 +146,10 @@ func addLimit(w *waitgraph.Wait, call Call) string {
 }
 
 // Honours says whether cancelling a context that reaches the call would end a wait.
-func Honours(w *waitgraph.Wait, c waitgraph.Chain) rules.Answer {
+func Honours(w *waitgraph.Wait, c waitgraph.Chain) diagnose.Answer {
 	kind, child := w.Phase.Kind, c.LastChild()
 	// A select may have a case for the context, whatever its child does.
-	if child != nil && !c.Cycle && w.Phase.Honours != rules.Yes && (child.Phase.Honours == rules.Yes || !kind.Signalled() && kind != rules.Unknown) {
+	if child != nil && !c.Cycle && w.Phase.Honours != diagnose.Yes && (child.Phase.Honours == diagnose.Yes || !w.Phase.Signalled() && kind != diagnose.Unknown) {
 		return child.Phase.Honours
 	}
 	return w.Phase.Honours

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/peer"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/internal/waitgraph"
@@ -53,7 +54,7 @@ func tcpState(s *stackdump.Socket, phase *rules.Rule, advancing bool) string {
 		return fmt.Sprintf("is answering: it last sent data %v ago", rounded(t.SinceReceived))
 	case t.Unacked+t.Unsent > 0:
 		return fmt.Sprintf("has yet to acknowledge what we sent (%s in flight, %s queued); last acknowledgement %v ago", words.Plural(t.Unacked, "segment"), words.Plural(t.Unsent, "byte"), rounded(t.SinceAck))
-	case phase.Kind == rules.NetWrite:
+	case phase.Kind == diagnose.NetWrite:
 		return fmt.Sprintf("has acknowledged all we sent, and has let us send no more for %v: it is not reading", rounded(t.SinceSent)) + lastHeard(s)
 	}
 	// Silence counts from the request, and not from the answer before it.

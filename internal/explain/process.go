@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"net"
 
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/peer"
-	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/internal/waitgraph"
 	"github.com/stuckdump/stuckdump/internal/words"
 	"github.com/stuckdump/stuckdump/stackdump"
@@ -75,7 +75,7 @@ func NextStep(g *waitgraph.Graph, root *waitgraph.Wait, socket *stackdump.Socket
 	case socket != nil && peer.Unreachable(socket):
 		host, _, _ := net.SplitHostPort(socket.Peer)
 		return "check that " + host + " is up, and the route and firewalls to it"
-	case root.Phase.Kind == rules.DNS:
+	case root.Phase.Kind == diagnose.DNS:
 		return "check that the name servers in the process's /etc/resolv.conf answer"
 	}
 	return ""

@@ -17,7 +17,7 @@ func What(r *rules.Rule) string {
 	if r == waitgraph.Crashed {
 		return r.What
 	}
-	return r.Kind.Title() + ": " + r.What
+	return r.Title() + ": " + r.What
 }
 
 // Headline is what a finding's summary is made of.
@@ -74,3 +74,9 @@ func located(f stackdump.Frame) string {
 
 // short leaves out the directories of a function's package.
 func short(function string) string { return function[strings.LastIndexByte(function, '/')+1:] }
+
+// Panic describes a run that panicked at a site.
+func Panic(site stackdump.Frame) (what, summary, fix string) {
+	at := shortLocation(site)
+	return "a run panicked", short(site.Func) + " panicked at " + at, "fix the panic at " + at + "; its value is in the log of whatever recovered it"
+}

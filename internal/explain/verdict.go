@@ -85,9 +85,9 @@ func Sampled(w *waitgraph.Wait, v verdict.Judgement) string {
 	case v.Ground >= verdict.PeerLost && v.Ground != verdict.Overdue, v.Ground == verdict.Retrying, v.Ground == verdict.Spinning:
 	case v.Progress == verdict.Stayed && w.Park == rules.OnCPU:
 		return "It was running in the same call in the sample before."
-	case v.Progress == verdict.Stayed && !w.Phase.Kind.Signalled():
+	case v.Progress == verdict.Stayed && !w.Phase.Signalled():
 		return "It was in the same call in the sample before."
-	case v.Progress == verdict.Moved && v.Ground != verdict.Looping && w.Phase.Kind.Network():
+	case v.Progress == verdict.Moved && v.Ground != verdict.Looping && w.Phase.Network():
 		return "It has moved on since the sample before."
 	}
 	return ""

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/internal/words"
 	"github.com/stuckdump/stuckdump/report"
 )
@@ -29,7 +30,7 @@ type topic struct {
 	outcome             report.Outcome
 	action, errorShape  string
 	reminder, secondary bool
-	key                 diagnose.Key
+	key                 diagnosis.Key
 	// These keep runs of whose peer less is known from weakening what is said of the rest.
 	hasPeer, provenPeer bool
 }
@@ -123,7 +124,7 @@ func (t *tally) finding() *diagnose.Finding {
 	if len(t.findings) < 2 {
 		return t.shown.Finding
 	}
-	return new(diagnose.Fold(t.findings))
+	return new(diagnosis.Fold(t.findings))
 }
 
 // Expedite has the next Advance send what is being folded.

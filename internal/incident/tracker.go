@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/report"
 )
 
@@ -48,7 +49,7 @@ const (
 // A cause is what the runs of an incident have in common. Its key is zero until one is diagnosed.
 type cause struct {
 	class class
-	key   diagnose.Key
+	key   diagnosis.Key
 	peer  string
 }
 
@@ -60,12 +61,12 @@ func causeOf(c class, f *diagnose.Finding) cause {
 	if !diagnosed(f) {
 		return cause{class: c}
 	}
-	return cause{c, f.Key(), cmp.Or(f.PeerName, f.Peer, f.LikelyPeer)}
+	return cause{c, diagnosis.KeyOf(f), cmp.Or(f.PeerName, f.Peer, f.LikelyPeer)}
 }
 
 // admits reports whether nothing that is known of other sets it apart.
 func (c cause) admits(other cause) bool {
-	undiagnosed := c.class == hanging && (c.key == diagnose.Key{} || other.key == diagnose.Key{})
+	undiagnosed := c.class == hanging && (c.key == diagnosis.Key{} || other.key == diagnosis.Key{})
 	samePeer := c.peer == other.peer || c.peer == manyPeers || c.peer == "" || other.peer == ""
 	return c.class == other.class && (undiagnosed || c.key == other.key && samePeer)
 }

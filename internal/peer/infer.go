@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/internal/waitgraph"
 	"github.com/stuckdump/stuckdump/stackdump"
@@ -33,7 +34,7 @@ type populationKey struct {
 type populations struct {
 	bySite map[populationKey]*population
 	// requests and readers count the goroutines that could explain a socket, by kind.
-	requests, readers map[rules.Kind]int
+	requests, readers map[diagnose.Kind]int
 	// claimed sockets are known to be some other goroutine's.
 	claimed  map[*stackdump.Socket]bool
 	outbound waitgraph.RecentPeers
@@ -50,7 +51,7 @@ func (a *Finder) census() *populations {
 		return a.populations
 	}
 	p := &populations{
-		bySite: map[populationKey]*population{}, requests: map[rules.Kind]int{}, readers: map[rules.Kind]int{},
+		bySite: map[populationKey]*population{}, requests: map[diagnose.Kind]int{}, readers: map[diagnose.Kind]int{},
 		claimed: map[*stackdump.Socket]bool{},
 	}
 	a.populations = p
@@ -60,7 +61,7 @@ func (a *Finder) census() *populations {
 			if w.Direct && !w.Background {
 				p.claimed[w.Socket] = true
 			}
-			if w.Socket != nil || !w.Phase.Kind.Network() || w.Background && w.Run == nil && !w.Phase.Bounded() {
+			if w.Socket != nil || !w.Phase.Network() || w.Background && w.Run == nil && !w.Phase.Bounded() {
 				continue
 			}
 			if key := (populationKey{k.Site, w.Phase}); group == nil || group.phase != w.Phase {
@@ -100,7 +101,7 @@ func (p *populations) add(group *population, w *waitgraph.Wait) {
 
 // Infer infers the peer of a wait whose socket is not known.
 func (a *Finder) Infer(w *waitgraph.Wait) Likely {
-	if len(a.graph.Dump.Sockets) == 0 || w.Socket != nil || !w.Phase.Kind.Network() || w.Phase.Kind == rules.DNS || w.Phase.Inbound {
+	if len(a.graph.Dump.Sockets) == 0 || w.Socket != nil || !w.Phase.Network() || w.Phase.Kind == diagnose.DNS || w.Phase.Inbound {
 		return Likely{}
 	}
 	// Where a traceback names sockets, a call that has none is not on one of them. A blocking socket
@@ -126,7 +127,7 @@ func (p *populations) infer(group *population, sockets []stackdump.Socket, oneOf
 		others += max(p.readers[kind]-p.inbound, group.count)
 	}
 	// Only a population that is a fair share of the waiters can stand out, which also bounds the work.
-	if (group.phase.Conn != rules.Shared || kind == rules.NetDial) && group.count*16 >= others {
+	if (group.phase.Conn != rules.Shared || kind == diagnose.NetDial) && group.count*16 >= others {
 		if likely := p.standsOut(group, others, sockets); likely.Socket != nil {
 			return likely
 		}
@@ -136,7 +137,7 @@ func (p *populations) infer(group *population, sockets []stackdump.Socket, oneOf
 	}
 	s, rival := oneOf.First, oneOf.Second
 	switch {
-	case s == nil || s.Peer == "" || group.phase.Protocol == "" || kind == rules.NetDial || p.claimed[s] || !group.usedInRun(s):
+	case s == nil || s.Peer == "" || group.phase.Protocol == "" || kind == diagnose.NetDial || p.claimed[s] || !group.usedInRun(s):
 	case rival == nil:
 		return Likely{Socket: s, Basis: OnlyPeer}
 	case !group.usedInRun(rival):
@@ -212,10 +213,10 @@ func (p *populations) standsOut(group *population, others int, sockets []stackdu
 // fits reports whether a connection is in the state that a wait in this phase leaves it in.
 func fits(t *stackdump.TCPInfo, phase *rules.Rule) bool {
 	switch {
-	case phase.Kind == rules.NetDial || t.State == "syn-sent":
-		return phase.Kind == rules.NetDial && t.State == "syn-sent"
-	case phase.Kind == rules.NetWrite || t.Unsent > 0:
-		return phase.Kind == rules.NetWrite && t.Unsent > 0
+	case phase.Kind == diagnose.NetDial || t.State == "syn-sent":
+		return phase.Kind == diagnose.NetDial && t.State == "syn-sent"
+	case phase.Kind == diagnose.NetWrite || t.Unsent > 0:
+		return phase.Kind == diagnose.NetWrite && t.Unsent > 0
 	case phase.MidAnswer:
 		return false // it received last, as every idle connection did
 	case !phase.Bounded():
@@ -224,7 +225,7 @@ func fits(t *stackdump.TCPInfo, phase *rules.Rule) bool {
 	const syn = 1
 	if t.BytesReceived == 0 {
 		// In most protocols but HTTP, the server may be the one to speak first.
-		return t.BytesAcked > syn || t.Unacked > 0 || phase.Protocol != rules.HTTP
+		return t.BytesAcked > syn || t.Unacked > 0 || phase.Protocol != diagnose.HTTP
 	}
 	return t.SinceSent < t.SinceReceived
 }

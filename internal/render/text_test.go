@@ -17,6 +17,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/internal/findingtest"
 	"github.com/stuckdump/stuckdump/internal/words"
 	"github.com/stuckdump/stuckdump/report"
@@ -160,7 +161,7 @@ func TestRecordedHangsFitOneScreen(t *testing.T) {
 	}
 	for _, path := range paths {
 		dump := must(stackdump.Parse(bytes.NewReader(must(os.ReadFile(path)))))
-		r := oneProcess(diagnose.Process(diagnose.Input{Samples: []*stackdump.Dump{dump}, MinWait: time.Minute}).Findings...)
+		r := oneProcess(diagnosis.Process(diagnosis.Input{Samples: []*stackdump.Dump{dump}, MinWait: time.Minute}).Findings...)
 		r.Sources[0].Notes = []string{"a note, which takes room too"}
 		lines := slices.Collect(strings.Lines(asText(t, r, TextOptions{})))
 		if len(lines) > 25 {

@@ -1,5 +1,7 @@
 package rules
 
+import "github.com/stuckdump/stuckdump/diagnose"
+
 var (
 	resty    = packages{"github.com/go-resty/resty", "resty.dev"}
 	fasthttp = packages{"github.com/valyala/fasthttp"}
@@ -15,7 +17,7 @@ var httpClientRules = []Rule{
 	},
 	{
 		Library: "resty", In: resty.funcs("Backoff"), On: OnSelect,
-		Kind: Sleep, Protocol: HTTP, What: whatBackoff, Honours: Yes, Fix: fixBackoff,
+		Kind: diagnose.Sleep, Protocol: diagnose.HTTP, What: whatBackoff, Honours: diagnose.Yes, Fix: fixBackoff,
 	},
 	{
 		Library: "retryablehttp", Over: "net/http", In: Frames{"github.com/hashicorp/go-retryablehttp.(*Client).Do"},
@@ -23,7 +25,7 @@ var httpClientRules = []Rule{
 	},
 	{
 		Library: "retryablehttp", In: Frames{"github.com/hashicorp/go-retryablehttp.(*Client).Do"}, On: OnSelect,
-		Kind: Sleep, Protocol: HTTP, What: whatBackoff, Honours: Yes, Fix: fixBackoff,
+		Kind: diagnose.Sleep, Protocol: diagnose.HTTP, What: whatBackoff, Honours: diagnose.Yes, Fix: fixBackoff,
 	},
 	{
 		Library: "AWS SDK", Over: "net/http", In: Frames{"github.com/aws/smithy-go/*", "github.com/aws/aws-sdk-go/*"},
@@ -35,17 +37,17 @@ var httpClientRules = []Rule{
 			"github.com/aws/aws-sdk-go-v2/internal/sdk.sleepWithContext", "github.com/aws/smithy-go/time.SleepWithContext",
 			"github.com/aws/aws-sdk-go/aws.SleepWithContext",
 		},
-		Kind: Sleep, Protocol: HTTP, What: whatBackoff, Honours: Yes, Fix: fixBackoff,
+		Kind: diagnose.Sleep, Protocol: diagnose.HTTP, What: whatBackoff, Honours: diagnose.Yes, Fix: fixBackoff,
 	},
 }
 
 var fasthttpRules = libraryRows(
-	Rule{Library: "fasthttp", In: fasthttp.funcs("(*HostClient).Do"), Protocol: HTTP, Span: Ends, Honours: No, Conn: Exclusive},
+	Rule{Library: "fasthttp", In: fasthttp.funcs("(*HostClient).Do"), Protocol: diagnose.HTTP, Span: Ends, Honours: diagnose.No, Conn: Exclusive},
 	Rule{
 		On: OnDial, What: "connecting to an HTTP server",
 		Fix: limit("use DoTimeout, and give any Dial function of your own a timeout", "ReadTimeout and WriteTimeout"),
 	},
-	Rule{Over: "crypto/tls", Protocol: TLS, What: whatTLS, Fix: limit("set the client's WriteTimeout", "DoTimeout, DoDeadline and ReadTimeout")},
+	Rule{Over: "crypto/tls", Protocol: diagnose.TLS, What: whatTLS, Fix: limit("set the client's WriteTimeout", "DoTimeout, DoDeadline and ReadTimeout")},
 	Rule{
 		On: OnRead, What: "waiting for an HTTP response",
 		Fix: limit("set the client's ReadTimeout, which applies to each of up to 5 attempts", ""),
@@ -56,16 +58,16 @@ var fasthttpRules = libraryRows(
 	},
 	Rule{
 		In: fasthttp.funcs("(*HostClient).AcquireConn", "(*HostClient).acquireConn"), On: OnSelect,
-		Kind: PoolWait, What: "waiting for one of fasthttp's connections to the host", HeldBy: fasthttp.funcs("(*HostClient).Do"),
+		Kind: diagnose.PoolWait, What: "waiting for one of fasthttp's connections to the host", HeldBy: fasthttp.funcs("(*HostClient).Do"),
 		Fix: repair("set the client's ReadTimeout, so that hung requests give their connections back"),
 	},
 	Rule{
-		In: fasthttp.funcs("clientGetURLDeadline"), On: OnSelect, Kind: NetRead, What: "waiting for an HTTP response",
+		In: fasthttp.funcs("clientGetURLDeadline"), On: OnSelect, Kind: diagnose.NetRead, What: "waiting for an HTTP response",
 		Helpers: []Helper{{In: fasthttp.funcs("(*HostClient).Do"), On: OnSocket, Tie: Started}},
 		Fix:     limit("pass a shorter timeout, and set ReadTimeout too, or the request goes on in the background", ""),
 	},
 	Rule{
-		In: fasthttp.funcs("(*PipelineClient).Do*"), On: OnChannel, Kind: NetRead, What: "waiting for a pipelined HTTP response", Conn: Shared,
+		In: fasthttp.funcs("(*PipelineClient).Do*"), On: OnChannel, Kind: diagnose.NetRead, What: "waiting for a pipelined HTTP response", Conn: Shared,
 		Helpers: []Helper{{In: fasthttp.funcs("(*pipelineConnClient).reader"), Tie: SameReceiver}},
 		Fix:     limit("set the PipelineClient's ReadTimeout", ""),
 	},

@@ -1,5 +1,7 @@
 package rules
 
+import "github.com/stuckdump/stuckdump/diagnose"
+
 var (
 	kafkaGo = packages{"github.com/segmentio/kafka-go"}
 	sarama  = packages{"github.com/IBM/sarama", "github.com/Shopify/sarama"}
@@ -19,49 +21,49 @@ var (
 )
 
 var kafkaGoRules = libraryRows(
-	Rule{Library: "kafka-go", Protocol: Kafka, Span: Ends, Honours: Yes, Conn: Shared},
+	Rule{Library: "kafka-go", Protocol: diagnose.Kafka, Span: Ends, Honours: diagnose.Yes, Conn: Shared},
 	Rule{In: kafkaGo.funcs("(*Dialer).*"), On: OnDial, What: "connecting to a Kafka broker", Fix: fixKafkaDial},
 	Rule{
-		In: kafkaGo.funcs("(*Dialer).connectTLS"), On: OnSelect, Kind: NetRead, Protocol: TLS, What: whatTLS, Conn: Exclusive, Fix: fixKafkaDial,
+		In: kafkaGo.funcs("(*Dialer).connectTLS"), On: OnSelect, Kind: diagnose.NetRead, Protocol: diagnose.TLS, What: whatTLS, Conn: Exclusive, Fix: fixKafkaDial,
 		Helpers: []Helper{{In: kafkaGo.funcs("(*Dialer).connectTLS"), On: OnSocket, Tie: Started}},
 	},
 	Rule{
-		In: kafkaGo.funcs("(*Dialer).authenticateSASL"), On: OnSocket, What: "waiting for a Kafka broker to accept the login", Honours: No, Conn: Exclusive,
+		In: kafkaGo.funcs("(*Dialer).authenticateSASL"), On: OnSocket, What: "waiting for a Kafka broker to accept the login", Honours: diagnose.No, Conn: Exclusive,
 		Fix: limit("have Dialer.DialFunc start a timer that closes the connection, and stop it when Dial returns", "Dialer.Timeout and the dial's context"),
 	},
 	Rule{
 		In: kafkaGo.funcs("(*Conn).ReadBatch*", "(*Batch).*"), On: OnRead,
-		What: whatKafkaRecords, Span: Endless, Honours: No, Conn: AloneIfUnseen, Fix: fixKafkaConn,
+		What: whatKafkaRecords, Span: Endless, Honours: diagnose.No, Conn: AloneIfUnseen, Fix: fixKafkaConn,
 	},
-	Rule{In: kafkaGo.funcs("(*Conn).*"), On: OnRead, What: whatKafkaAnswer, Honours: No, Conn: AloneIfUnseen, Fix: fixKafkaConn},
-	Rule{In: kafkaGo.funcs("(*Conn).*"), On: OnWrite, What: "sending to a Kafka broker", Honours: No, Conn: AloneIfUnseen, Fix: fixKafkaConn},
+	Rule{In: kafkaGo.funcs("(*Conn).*"), On: OnRead, What: whatKafkaAnswer, Honours: diagnose.No, Conn: AloneIfUnseen, Fix: fixKafkaConn},
+	Rule{In: kafkaGo.funcs("(*Conn).*"), On: OnWrite, What: "sending to a Kafka broker", Honours: diagnose.No, Conn: AloneIfUnseen, Fix: fixKafkaConn},
 	Rule{
 		In: kafkaGo.funcs("(*Reader).FetchMessage", "(*ConsumerGroup).Next", "(*Client).Fetch", "(*Client).JoinGroup"), On: OnChannel,
-		Kind: NetRead, What: whatKafkaRecords, Span: Endless, Fix: fixKafkaConsumer,
+		Kind: diagnose.NetRead, What: whatKafkaRecords, Span: Endless, Fix: fixKafkaConsumer,
 	},
 	Rule{
-		In: kafkaGo.funcs("(*Reader).CommitMessages"), On: OnChannel, Kind: NetRead, What: "waiting for Kafka to commit offsets",
+		In: kafkaGo.funcs("(*Reader).CommitMessages"), On: OnChannel, Kind: diagnose.NetRead, What: "waiting for Kafka to commit offsets",
 		Fix: limit("give CommitMessages a context with a deadline", ""),
 	},
 	Rule{
-		In: kafkaGo.funcs("(*Writer).WriteMessages"), On: OnChannel, Kind: NetRead, What: whatKafkaAck,
+		In: kafkaGo.funcs("(*Writer).WriteMessages"), On: OnChannel, Kind: diagnose.NetRead, What: whatKafkaAck,
 		Fix: limit("give WriteMessages a context with a deadline; the messages may still be written after it", "WriteTimeout, which applies to each of MaxAttempts"),
 	},
 	Rule{
-		In: kafkaGo.funcs("(*Transport).RoundTrip", "(*Dialer).Lookup*"), On: OnChannel, Kind: NetRead, What: whatKafkaAnswer,
+		In: kafkaGo.funcs("(*Transport).RoundTrip", "(*Dialer).Lookup*"), On: OnChannel, Kind: diagnose.NetRead, What: whatKafkaAnswer,
 		Fix: limit("give the call a context with a deadline", ""),
 	},
 )
 
 var saramaRules = libraryRows(
-	Rule{Library: "sarama", Protocol: Kafka, Kind: NetRead, Span: Ends, Honours: No, Conn: Shared},
+	Rule{Library: "sarama", Protocol: diagnose.Kafka, Kind: diagnose.NetRead, Span: Ends, Honours: diagnose.No, Conn: Shared},
 	Rule{In: sarama.funcs("(*Broker).responseReceiver", "(*client).backgroundMetadataUpdater", "(*brokerConsumer).*"), Span: Plumbing},
 	Rule{
 		In: sarama.funcs("(*syncProducer).SendMessage", "(*syncProducer).SendMessages"), On: OnChannel, What: whatKafkaAck,
 		Fix: limit("lower Net.ReadTimeout, which applies to each of Producer.Retry.Max attempts", "Producer.Timeout, which the broker enforces"),
 	},
 	Rule{
-		In: sarama.funcs("(*syncProducer).SendMessageContext", "(*syncProducer).SendMessagesContext"), On: OnChannel, What: whatKafkaAck, Honours: Yes,
+		In: sarama.funcs("(*syncProducer).SendMessageContext", "(*syncProducer).SendMessagesContext"), On: OnChannel, What: whatKafkaAck, Honours: diagnose.Yes,
 		Fix: limit("give the call a context with a deadline; the message may still be written after it", "Producer.Timeout, which the broker enforces"),
 	},
 	Rule{
@@ -71,22 +73,22 @@ var saramaRules = libraryRows(
 	},
 	// Consume makes requests too, which the row above has.
 	Rule{
-		In: sarama.funcs("(*consumerGroup).Consume"), On: OnChannel, What: "consuming in a Kafka group", Span: Endless, Honours: Yes,
+		In: sarama.funcs("(*consumerGroup).Consume"), On: OnChannel, What: "consuming in a Kafka group", Span: Endless, Honours: diagnose.Yes,
 		Fix: fixKafkaConsumer,
 	},
-	Rule{In: sarama.funcs("(*Broker).*"), On: OnWrite, Kind: NetWrite, What: "sending to a Kafka broker", Fix: limit("lower Net.WriteTimeout", "")},
+	Rule{In: sarama.funcs("(*Broker).*"), On: OnWrite, Kind: diagnose.NetWrite, What: "sending to a Kafka broker", Fix: limit("lower Net.WriteTimeout", "")},
 )
 
 var franzRules = libraryRows(
-	Rule{Library: "franz-go", Protocol: Kafka, Kind: NetRead, Span: Ends, Honours: Yes, Conn: Shared},
+	Rule{Library: "franz-go", Protocol: diagnose.Kafka, Kind: diagnose.NetRead, Span: Ends, Honours: diagnose.Yes, Conn: Shared},
 	Rule{In: franz.funcs("(*source).*", "(*groupConsumer).manage"), Span: Plumbing},
 	Rule{In: franz.funcs("(*Client).PollRecords"), On: OnChannel, What: whatKafkaRecords, Span: Endless, Fix: fixKafkaConsumer},
 	Rule{
-		In: franz.funcs("(*Client).produce"), On: OnChannel, Kind: NetWrite, What: "waiting for room in franz-go's buffer of unacknowledged records",
+		In: franz.funcs("(*Client).produce"), On: OnChannel, Kind: diagnose.NetWrite, What: "waiting for room in franz-go's buffer of unacknowledged records",
 		Fix: limit("give Produce a context with a deadline", ""),
 	},
 	Rule{
-		In: franz.funcs("(*Client).ProduceSync"), On: OnWaitGroup | OnChannel, What: whatKafkaAck, Honours: NotKnown,
+		In: franz.funcs("(*Client).ProduceSync"), On: OnWaitGroup | OnChannel, What: whatKafkaAck, Honours: diagnose.NotKnown,
 		Fix: repair("add AllowIdempotentProduceCancellation, without which no deadline fails a record that is in flight; producing it again risks a duplicate"),
 	},
 	Rule{In: franz.funcs("(*Client).Flush"), On: OnChannel, What: whatKafkaAck, Fix: limit("give Flush a context with a deadline", "")},

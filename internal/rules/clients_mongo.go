@@ -1,5 +1,7 @@
 package rules
 
+import "github.com/stuckdump/stuckdump/diagnose"
+
 var (
 	mongo         = packages{"go.mongodb.org/mongo-driver/mongo"}
 	mongoTopology = packages{"go.mongodb.org/mongo-driver/x/mongo/driver/topology"}
@@ -8,18 +10,18 @@ var (
 var fixMongoOperation = limit("give the call a context with a deadline", "ConnectTimeout and ServerSelectionTimeout")
 
 var mongoRules = libraryRows(
-	Rule{Library: "MongoDB driver", In: mongoTopology.funcs("*"), Protocol: MongoDB, Span: Ends, Honours: Yes, Conn: Exclusive},
+	Rule{Library: "MongoDB driver", In: mongoTopology.funcs("*"), Protocol: diagnose.MongoDB, Span: Ends, Honours: diagnose.Yes, Conn: Exclusive},
 	Rule{In: mongoTopology.funcs("(*Server).update", "(*rttMonitor).*"), Span: Plumbing},
 	Rule{
-		In: mongoTopology.funcs("(*Topology).SelectServer"), On: OnSelect, Kind: NetDial, What: "waiting for a suitable MongoDB server to be reachable",
+		In: mongoTopology.funcs("(*Topology).SelectServer"), On: OnSelect, Kind: diagnose.NetDial, What: "waiting for a suitable MongoDB server to be reachable",
 		Fix: limit("lower ServerSelectionTimeout; the error then says what is wrong with each host", ""),
 	},
 	Rule{
 		In: mongoTopology.funcs("(*pool).checkOut"), On: OnSelect,
-		Kind: PoolWait, What: "waiting for a free or a new MongoDB connection", HeldBy: mongoTopology.funcs("(*Connection).*"),
+		Kind: diagnose.PoolWait, What: "waiting for a free or a new MongoDB connection", HeldBy: mongoTopology.funcs("(*Connection).*"),
 		Helpers: []Helper{{
 			In: mongoTopology.funcs("(*pool).createConnections"), With: mongoTopology.funcs("(*connection).connect"), Tie: SameReceiver,
-			Phase: &Rule{Kind: NetDial, What: "waiting for a new connection to MongoDB", Fix: limit("give the call a context with a deadline", "")},
+			Phase: &Rule{Kind: diagnose.NetDial, What: "waiting for a new connection to MongoDB", Fix: limit("give the call a context with a deadline", "")},
 		}},
 		Fix: repair("raise MaxPoolSize to leave room for each open change stream, which holds a connection while it waits"),
 	},
@@ -33,7 +35,7 @@ var mongoRules = libraryRows(
 		Fix: limit("give Next a context with a deadline", "in version 1, the client's Timeout"),
 	},
 	Rule{
-		With: mongo.funcs("(*Cursor).All"), On: OnRead, What: "waiting for a MongoDB cursor's next batch", Honours: NotKnown,
+		With: mongo.funcs("(*Cursor).All"), On: OnRead, What: "waiting for a MongoDB cursor's next batch", Honours: diagnose.NotKnown,
 		Fix: limit("read the cursor with Next and a context with a deadline, in place of All", "the client's Timeout; All's context if the server is frozen, since All then closes the cursor with none"),
 	},
 	Rule{On: OnRead, What: "waiting for MongoDB's answer", Fix: fixMongoOperation},

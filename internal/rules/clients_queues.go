@@ -1,5 +1,7 @@
 package rules
 
+import "github.com/stuckdump/stuckdump/diagnose"
+
 var (
 	amqp      = packages{"github.com/rabbitmq/amqp091-go", "github.com/streadway/amqp"}
 	nats      = packages{"github.com/nats-io/nats.go"}
@@ -22,11 +24,11 @@ var (
 )
 
 var amqpRules = libraryRows(
-	Rule{Library: "amqp091", In: amqp.funcs("*"), Protocol: AMQP, Span: Ends, Honours: No, Conn: Shared},
-	Rule{Over: "crypto/tls", Protocol: TLS, Conn: Exclusive, Fix: fixAMQPConnect},
+	Rule{Library: "amqp091", In: amqp.funcs("*"), Protocol: diagnose.AMQP, Span: Ends, Honours: diagnose.No, Conn: Shared},
+	Rule{Over: "crypto/tls", Protocol: diagnose.TLS, Conn: Exclusive, Fix: fixAMQPConnect},
 	Rule{On: OnDial, What: "connecting to an AMQP broker", Fix: fixAMQPConnect},
 	Rule{
-		In: amqp.funcs("(*Connection).open"), On: OnChannel, Kind: NetRead, What: "waiting for the AMQP broker to accept the session", Fix: fixAMQPConnect,
+		In: amqp.funcs("(*Connection).open"), On: OnChannel, Kind: diagnose.NetRead, What: "waiting for the AMQP broker to accept the session", Fix: fixAMQPConnect,
 		Helpers: []Helper{{In: amqp.funcs("(*Connection).reader"), Tie: Started}},
 	},
 	Rule{
@@ -34,53 +36,53 @@ var amqpRules = libraryRows(
 		Fix: limit("call Connection.CloseDeadline from a timer; Connection.NotifyBlocked tells when a broker short of memory or disk stops reading", "PublishWithContext's context"),
 	},
 	Rule{
-		In: amqp.funcs("(*DeferredConfirmation).WaitContext"), On: OnChannel, Kind: NetRead, What: whatAMQPConfirm, Honours: Yes, Helpers: amqpReader,
+		In: amqp.funcs("(*DeferredConfirmation).WaitContext"), On: OnChannel, Kind: diagnose.NetRead, What: whatAMQPConfirm, Honours: diagnose.Yes, Helpers: amqpReader,
 		Fix: limit("give WaitContext a context with a deadline", ""),
 	},
 	Rule{
-		In: amqp.funcs("(*DeferredConfirmation).Wait"), On: OnChannel, Kind: NetRead, What: whatAMQPConfirm, Helpers: amqpReader,
+		In: amqp.funcs("(*DeferredConfirmation).Wait"), On: OnChannel, Kind: diagnose.NetRead, What: whatAMQPConfirm, Helpers: amqpReader,
 		Fix: limit("use WaitContext with a deadline", ""),
 	},
 	Rule{
 		In: amqp.funcs("(*Connection).Close", "(*Connection).CloseDeadline"), On: OnChannel,
-		Kind: NetRead, What: "waiting for the AMQP broker to confirm the close", Helpers: amqpReader,
+		Kind: diagnose.NetRead, What: "waiting for the AMQP broker to confirm the close", Helpers: amqpReader,
 		Fix: onlyLimit("keep the net.Conn that Config.Dial returns, and close it from a timer", "a second call of CloseDeadline"),
 	},
 	Rule{
-		In: amqp.funcs("(*Channel).call", "(*Connection).call"), On: OnChannel, Kind: NetRead, What: "waiting for the AMQP broker's answer", Helpers: amqpReader,
+		In: amqp.funcs("(*Channel).call", "(*Connection).call"), On: OnChannel, Kind: diagnose.NetRead, What: "waiting for the AMQP broker's answer", Helpers: amqpReader,
 		Fix: onlyLimit("keep the net.Conn that Config.Dial returns, and close it from a timer; and receive from every Notify channel, since a full one stops all answers", "CloseDeadline and Config.Heartbeat, while the broker still sends heartbeats"),
 	},
 )
 
 var natsRules = libraryRows(
-	Rule{Library: "NATS", In: nats.funcs("*"), Protocol: NATS, Span: Ends, Honours: No, Conn: Shared},
-	Rule{Over: "crypto/tls", Protocol: TLS, Fix: fixNATSConnect},
+	Rule{Library: "NATS", In: nats.funcs("*"), Protocol: diagnose.NATS, Span: Ends, Honours: diagnose.No, Conn: Shared},
+	Rule{Over: "crypto/tls", Protocol: diagnose.TLS, Fix: fixNATSConnect},
 	Rule{On: OnDial, What: "connecting to a NATS server", Fix: fixNATSConnect},
 	Rule{In: nats.funcs("(*Conn).processConnectInit"), On: OnSocket, What: "waiting for the NATS server to accept the session", Fix: fixNATSConnect},
 	Rule{On: OnWrite, What: "sending to the NATS server", Fix: limit("set the nats.FlusherTimeout option above zero", "nats.Timeout")},
 	Rule{
-		In: nats.funcs("(*Conn).requestWithContext"), On: OnChannel, Kind: NetRead, What: whatNATSReply, Honours: Yes, Helpers: natsReader,
+		In: nats.funcs("(*Conn).requestWithContext"), On: OnChannel, Kind: diagnose.NetRead, What: whatNATSReply, Honours: diagnose.Yes, Helpers: natsReader,
 		Fix: limit("give the call a context with a deadline", "the nats.Timeout option, and pings"),
 	},
 	Rule{
-		In: nats.funcs("(*Conn).request"), On: OnChannel, Kind: NetRead, What: whatNATSReply, Helpers: natsReader,
+		In: nats.funcs("(*Conn).request"), On: OnChannel, Kind: diagnose.NetRead, What: whatNATSReply, Helpers: natsReader,
 		Fix: limit("pass Request a shorter timeout", ""),
 	},
 	Rule{
-		In: nats.funcs("(*Conn).FlushWithContext"), On: OnChannel, Kind: NetRead, What: whatNATSFlush, Honours: Yes, Helpers: natsReader,
+		In: nats.funcs("(*Conn).FlushWithContext"), On: OnChannel, Kind: diagnose.NetRead, What: whatNATSFlush, Honours: diagnose.Yes, Helpers: natsReader,
 		Fix: limit("give the context a shorter deadline", ""),
 	},
 	Rule{
-		In: nats.funcs("(*Conn).FlushTimeout"), On: OnChannel, Kind: NetRead, What: whatNATSFlush, Helpers: natsReader,
+		In: nats.funcs("(*Conn).FlushTimeout"), On: OnChannel, Kind: diagnose.NetRead, What: whatNATSFlush, Helpers: natsReader,
 		Fix: limit("pass FlushTimeout a shorter timeout", ""),
 	},
 	Rule{
-		In: nats.funcs("(*Subscription).NextMsgWithContext"), On: OnChannel, Kind: NetRead, What: whatNATSMessage, Span: Endless, Honours: Yes,
+		In: nats.funcs("(*Subscription).NextMsgWithContext"), On: OnChannel, Kind: diagnose.NetRead, What: whatNATSMessage, Span: Endless, Honours: diagnose.Yes,
 		Fix: limit("if the subject should not be silent this long, give the call a context with a deadline", ""),
 	},
 	Rule{
 		In: append(nats.funcs("(*Subscription).NextMsg", "(*Subscription).Fetch*"), jetStream.funcs("(*pullSubscription).Next", "(*pullConsumer).Next", "(*orderedConsumer).Next")...),
-		On: OnChannel, Kind: NetRead, What: whatNATSMessage, Span: Endless, Honours: NotKnown,
+		On: OnChannel, Kind: diagnose.NetRead, What: whatNATSMessage, Span: Endless, Honours: diagnose.NotKnown,
 		Fix: limit("if the subject should not be silent this long, pass a shorter timeout or maximum wait", ""),
 	},
 )

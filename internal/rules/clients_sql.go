@@ -1,5 +1,7 @@
 package rules
 
+import "github.com/stuckdump/stuckdump/diagnose"
+
 var (
 	pgconn  = packages{"github.com/jackc/pgx/pgconn", "github.com/jackc/pgconn"}
 	pgxpool = packages{"github.com/jackc/pgx/pgxpool"}
@@ -21,13 +23,13 @@ var (
 )
 
 var pgxRules = libraryRows(
-	Rule{Library: "pgx", In: pgconn.funcs("*"), Protocol: Postgres, Span: Ends, Honours: Yes, Conn: Exclusive},
+	Rule{Library: "pgx", In: pgconn.funcs("*"), Protocol: diagnose.Postgres, Span: Ends, Honours: diagnose.Yes, Conn: Exclusive},
 	Rule{On: OnDial, What: whatPostgresConnect, Fix: fixPgxConnect},
-	Rule{Over: "crypto/tls", Protocol: TLS, What: whatTLS, Fix: fixPgxConnect},
+	Rule{Over: "crypto/tls", Protocol: diagnose.TLS, What: whatTLS, Fix: fixPgxConnect},
 	Rule{In: pgconn.funcs("ConnectConfig"), On: OnSocket, What: whatPostgresStartup, Fix: fixPgxConnect},
 	Rule{
 		In: pgconn.funcs("(*PgConn).WaitForNotification", "(*PgConn).ReceiveMessage"), On: OnRead | OnCond,
-		Kind: NetRead, What: "waiting for a PostgreSQL notification or replication message", Span: Endless,
+		Kind: diagnose.NetRead, What: "waiting for a PostgreSQL notification or replication message", Span: Endless,
 		Fix: limit("if it should not be silent this long, wait under a context with a deadline, and Ping between waits", ""),
 	},
 	Rule{In: pgconn.funcs("(*ResultReader).NextRow"), On: OnRead, What: whatPostgresRows, MidAnswer: true, Fix: fixPgxQuery},
@@ -37,11 +39,11 @@ var pgxRules = libraryRows(
 		Fix: limit("give the query a context with a deadline", "statement_timeout"),
 	},
 	Rule{
-		In: pgconn.funcs("(*PgConn).CopyFrom", "(*PgConn).peekMessage"), On: OnLock | OnChannel | OnCond, Kind: NetRead, What: whatPostgresAnswer, Fix: fixPgxQuery,
+		In: pgconn.funcs("(*PgConn).CopyFrom", "(*PgConn).peekMessage"), On: OnLock | OnChannel | OnCond, Kind: diagnose.NetRead, What: whatPostgresAnswer, Fix: fixPgxQuery,
 		Helpers: []Helper{
-			{In: pgconn.funcs("(*PgConn).CopyFrom"), On: OnWrite, Tie: Started, Phase: &Rule{Kind: NetWrite, What: "sending COPY data to PostgreSQL"}},
+			{In: pgconn.funcs("(*PgConn).CopyFrom"), On: OnWrite, Tie: Started, Phase: &Rule{Kind: diagnose.NetWrite, What: "sending COPY data to PostgreSQL"}},
 			{In: pgconn.funcs("(*PgConn).CopyFrom"), On: OnChannel, Tie: Started, Phase: &Rule{
-				Kind: Select, What: "a COPY waits for the program to supply rows", Span: Endless, Honours: NotKnown,
+				Kind: diagnose.Select, What: "a COPY waits for the program to supply rows", Span: Endless, Honours: diagnose.NotKnown,
 				Fix: repair("have the CopyFromSource or reader give up when the COPY's context ends, since CopyFrom does not return before it does"),
 			}},
 			{In: pgconn.funcs("*"), On: OnRead, Tie: Started},
@@ -50,20 +52,20 @@ var pgxRules = libraryRows(
 	},
 	Rule{
 		In: Frames{"github.com/jackc/puddle.(*Pool).initResourceValue"}, With: pgxpool.funcs("*"), On: OnSelect,
-		Kind: NetDial, What: "waiting for a new connection to PostgreSQL", Fix: fixPgxConnect,
+		Kind: diagnose.NetDial, What: "waiting for a new connection to PostgreSQL", Fix: fixPgxConnect,
 		Helpers: []Helper{
-			{In: pgconn.funcs("ConnectConfig"), On: OnRead, Tie: Started, Phase: &Rule{Kind: NetRead, What: whatPostgresStartup}},
+			{In: pgconn.funcs("ConnectConfig"), On: OnRead, Tie: Started, Phase: &Rule{Kind: diagnose.NetRead, What: whatPostgresStartup}},
 			{In: pgconn.funcs("ConnectConfig"), Tie: Started},
 		},
 	},
 	Rule{
 		In: pgxpool.funcs("(*Pool).Acquire"), On: OnChannel | OnCond,
-		Kind: PoolWait, What: "waiting for a connection from pgxpool", HeldBy: pgxHolders,
+		Kind: diagnose.PoolWait, What: "waiting for a connection from pgxpool", HeldBy: pgxHolders,
 		Fix: repair("close every Rows, end every Tx and Release every Conn; raise pool_max_conns only if those in use are healthy"),
 	},
 	Rule{
 		In: pgxpool.funcs("(*Pool).Close"), On: OnWaitGroup | OnCond,
-		Kind: PoolWait, What: "closing pgxpool waits for its connections to be released", Honours: No, HeldBy: pgxHolders,
+		Kind: diagnose.PoolWait, What: "closing pgxpool waits for its connections to be released", Honours: diagnose.No, HeldBy: pgxHolders,
 		Fix: repair("close every Rows, end every Tx and Release every Conn before Close"),
 	},
 )
@@ -78,20 +80,20 @@ var (
 )
 
 var pqRules = libraryRows(
-	Rule{Library: "lib/pq", In: pq.funcs("*"), Protocol: Postgres, Span: Ends, Conn: Exclusive},
+	Rule{Library: "lib/pq", In: pq.funcs("*"), Protocol: diagnose.Postgres, Span: Ends, Conn: Exclusive},
 	Rule{In: pq.funcs("(*ListenerConn).listenerConnLoop", "(*conn).cancel"), Span: Plumbing},
-	Rule{On: OnDial, What: whatPostgresConnect, Honours: NotKnown, Fix: limit("set connect_timeout in the connection string", "")},
-	Rule{Over: "crypto/tls", Protocol: TLS, What: whatTLS, Honours: No, Fix: fixPqConnect},
-	Rule{In: pq.funcs("(*Connector).open"), On: OnSocket, What: whatPostgresStartup, Honours: No, Fix: fixPqConnect},
-	Rule{In: pq.funcs("(*rows).Next"), On: OnRead, What: whatPostgresRows, Honours: NotKnown, MidAnswer: true, Fix: fixPqQuery},
-	Rule{On: OnRead, What: whatPostgresAnswer, Honours: NotKnown, Fix: fixPqQuery},
-	Rule{On: OnWrite, What: whatPostgresWrite, Honours: No, Fix: fixPqFrozen},
+	Rule{On: OnDial, What: whatPostgresConnect, Honours: diagnose.NotKnown, Fix: limit("set connect_timeout in the connection string", "")},
+	Rule{Over: "crypto/tls", Protocol: diagnose.TLS, What: whatTLS, Honours: diagnose.No, Fix: fixPqConnect},
+	Rule{In: pq.funcs("(*Connector).open"), On: OnSocket, What: whatPostgresStartup, Honours: diagnose.No, Fix: fixPqConnect},
+	Rule{In: pq.funcs("(*rows).Next"), On: OnRead, What: whatPostgresRows, Honours: diagnose.NotKnown, MidAnswer: true, Fix: fixPqQuery},
+	Rule{On: OnRead, What: whatPostgresAnswer, Honours: diagnose.NotKnown, Fix: fixPqQuery},
+	Rule{On: OnWrite, What: whatPostgresWrite, Honours: diagnose.No, Fix: fixPqFrozen},
 	Rule{
 		In: pq.funcs("(*ListenerConn).ExecSimpleQuery", "(*copyin).Close"), On: OnReceive,
-		Kind: NetRead, What: whatPostgresAnswer, Honours: NotKnown, Conn: Shared, Fix: fixPqFrozen,
+		Kind: diagnose.NetRead, What: whatPostgresAnswer, Honours: diagnose.NotKnown, Conn: Shared, Fix: fixPqFrozen,
 	},
 	Rule{
-		In: pq.funcs("(*Listener).Listen"), On: OnCond, Kind: NetDial, What: whatPostgresConnect, Honours: No,
+		In: pq.funcs("(*Listener).Listen"), On: OnCond, Kind: diagnose.NetDial, What: whatPostgresConnect, Honours: diagnose.No,
 		Fix: limit("Close the Listener from a timer; its event callback is told why it cannot connect", ""),
 	},
 )
@@ -102,16 +104,16 @@ var (
 )
 
 var mysqlRules = libraryRows(
-	Rule{Library: "go-sql-driver/mysql", In: mysql.funcs("*"), Protocol: MySQL, Span: Ends, Honours: Yes, Conn: Exclusive},
+	Rule{Library: "go-sql-driver/mysql", In: mysql.funcs("*"), Protocol: diagnose.MySQL, Span: Ends, Honours: diagnose.Yes, Conn: Exclusive},
 	Rule{On: OnDial, What: "connecting to MySQL", Fix: limit("set timeout in the DSN", "")},
-	Rule{Over: "crypto/tls", Protocol: TLS, What: whatTLS, Fix: fixMySQLConnect},
+	Rule{Over: "crypto/tls", Protocol: diagnose.TLS, What: whatTLS, Fix: fixMySQLConnect},
 	Rule{In: mysql.funcs("(*connector).Connect"), On: OnSocket, What: "waiting for MySQL to accept the session", Fix: fixMySQLConnect},
 	Rule{
-		In: mysql.funcs("(*mysqlTx).Commit", "(*mysqlTx).Rollback"), On: OnSocket, What: "waiting for MySQL to end the transaction", Honours: No,
+		In: mysql.funcs("(*mysqlTx).Commit", "(*mysqlTx).Rollback"), On: OnSocket, What: "waiting for MySQL to end the transaction", Honours: diagnose.No,
 		Fix: limit("set readTimeout in the DSN", "the transaction's context"),
 	},
 	Rule{
-		In: mysql.funcs("(*mysqlRows).Close"), On: OnRead, What: "waiting for the rest of a MySQL result, in order to discard it", Honours: No, MidAnswer: true,
+		In: mysql.funcs("(*mysqlRows).Close"), On: OnRead, What: "waiting for the rest of a MySQL result, in order to discard it", Honours: diagnose.No, MidAnswer: true,
 		Fix: limit("set readTimeout in the DSN", "the query's context, in Rows.Close and so in QueryRowContext's Scan"),
 	},
 	Rule{In: mysql.funcs("(*textRows).Next", "(*binaryRows).Next"), On: OnRead, What: "waiting for the next rows from MySQL", MidAnswer: true, Fix: fixMySQLQuery},

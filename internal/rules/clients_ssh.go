@@ -1,5 +1,7 @@
 package rules
 
+import "github.com/stuckdump/stuckdump/diagnose"
+
 var (
 	ssh  = packages{"golang.org/x/crypto/ssh"}
 	sftp = packages{"github.com/pkg/sftp"}
@@ -18,42 +20,42 @@ var (
 )
 
 var sshRules = libraryRows(
-	Rule{Library: "x/crypto/ssh", In: ssh.funcs("*"), Protocol: SSH, Span: Ends, Honours: No, Conn: Shared},
+	Rule{Library: "x/crypto/ssh", In: ssh.funcs("*"), Protocol: diagnose.SSH, Span: Ends, Honours: diagnose.No, Conn: Shared},
 	Rule{On: OnDial, What: "connecting to an SSH server", Conn: Exclusive, Fix: limit("set ClientConfig.Timeout", "")},
 	Rule{
-		In: ssh.funcs("NewServerConn"), On: OnRead | OnChannel, Kind: NetRead, What: "waiting for an SSH client to log in", Inbound: true,
+		In: ssh.funcs("NewServerConn"), On: OnRead | OnChannel, Kind: diagnose.NetRead, What: "waiting for an SSH client to log in", Inbound: true,
 		Fix: limit("set a deadline on the connection for as long as ssh.NewServerConn takes", ""),
 	},
 	Rule{In: ssh.funcs("NewClientConn"), On: OnSocket, What: whatSSHHandshake, Conn: Exclusive, Fix: fixSSHHandshake},
 	Rule{
-		In: ssh.funcs("NewClientConn"), On: OnChannel, Kind: NetRead, What: whatSSHHandshake, Conn: Exclusive, Fix: fixSSHHandshake,
+		In: ssh.funcs("NewClientConn"), On: OnChannel, Kind: diagnose.NetRead, What: whatSSHHandshake, Conn: Exclusive, Fix: fixSSHHandshake,
 		Helpers: []Helper{{In: sshReadLoop, Tie: Started}},
 	},
 	Rule{On: OnWrite, What: "sending on an SSH connection", Fix: fixSSHCall},
-	Rule{In: ssh.funcs("(*window).reserve"), On: OnCond, Kind: NetWrite, What: "waiting for the other end of an SSH channel to read", Helpers: sshReader, Fix: fixSSHCall},
+	Rule{In: ssh.funcs("(*window).reserve"), On: OnCond, Kind: diagnose.NetWrite, What: "waiting for the other end of an SSH channel to read", Helpers: sshReader, Fix: fixSSHCall},
 	Rule{
-		In: ssh.funcs("(*Client).DialContext"), On: OnSelect, Kind: NetDial, What: "connecting through an SSH tunnel", Honours: Yes, Helpers: sshReader,
+		In: ssh.funcs("(*Client).DialContext"), On: OnSelect, Kind: diagnose.NetDial, What: "connecting through an SSH tunnel", Honours: diagnose.Yes, Helpers: sshReader,
 		Fix: limit("give the call a context with a deadline", ""),
 	},
 	Rule{
 		In: ssh.funcs("(*mux).openChannel", "(*mux).SendRequest", "(*channel).SendRequest"), On: OnChannel,
-		Kind: NetRead, What: "waiting for the SSH server's answer", Helpers: sshReader, Fix: fixSSHCall,
+		Kind: diagnose.NetRead, What: "waiting for the SSH server's answer", Helpers: sshReader, Fix: fixSSHCall,
 	},
 	Rule{
 		In: ssh.funcs("(*Session).Output", "(*Session).CombinedOutput"), On: OnChannel,
-		Kind: NetRead, What: "waiting for a remote command to end", Span: EndsUnlessPoll, Helpers: sshReader, Fix: fixSSHCall,
+		Kind: diagnose.NetRead, What: "waiting for a remote command to end", Span: EndsUnlessPoll, Helpers: sshReader, Fix: fixSSHCall,
 	},
 	Rule{
 		In: ssh.funcs("(*Session).Wait", "(*mux).Wait", "(*channel).ReadExtended"), On: OnChannel | OnCond,
-		Kind: NetRead, What: "waiting on an open SSH connection or session", Span: Endless, Helpers: sshReader, Fix: fixSSHCall,
+		Kind: diagnose.NetRead, What: "waiting on an open SSH connection or session", Span: Endless, Helpers: sshReader, Fix: fixSSHCall,
 	},
 	Rule{In: ssh.funcs("(*tcpListener).Accept", "(*unixListener).Accept", "DiscardRequests"), On: OnChannel, Span: Plumbing},
 )
 
 var sftpRules = libraryRows(
-	Rule{Library: "pkg/sftp", Protocol: SSH, Kind: NetRead, Span: Ends, Honours: No, Conn: Shared, Helpers: sshReader, Fix: fixSSHCall},
+	Rule{Library: "pkg/sftp", Protocol: diagnose.SSH, Kind: diagnose.NetRead, Span: Ends, Honours: diagnose.No, Conn: Shared, Helpers: sshReader, Fix: fixSSHCall},
 	Rule{In: sftp.funcs("(*clientConn).Wait"), On: OnChannel, What: "waiting on an open SFTP connection", Span: Endless},
-	Rule{In: sftp.funcs("(*Client).ReadDirContext"), On: OnSelect, What: "waiting for the SFTP server's answer", Honours: NotKnown},
+	Rule{In: sftp.funcs("(*Client).ReadDirContext"), On: OnSelect, What: "waiting for the SFTP server's answer", Honours: diagnose.NotKnown},
 	Rule{In: sftp.funcs("(*Client).*", "(*File).*"), On: OnChannel | OnWaitGroup, What: "waiting for the SFTP server's answer"},
 	Rule{Over: "x/crypto/ssh", In: sftp.funcs("NewClient*"), What: "waiting for the SFTP server to start"},
 )

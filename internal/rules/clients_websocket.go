@@ -1,6 +1,10 @@
 package rules
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/stuckdump/stuckdump/diagnose"
+)
 
 var (
 	gorilla = packages{"github.com/gorilla/websocket", "github.com/fasthttp/websocket"}
@@ -22,9 +26,9 @@ var (
 // A WebSocket often has a reader and a writer on different goroutines.
 var websocketRules = slices.Concat(
 	libraryRows(
-		Rule{Library: "gorilla/websocket", In: gorilla.funcs("*"), Protocol: WebSocket, Span: Ends, Honours: No, Conn: AloneIfUnseen},
-		Rule{On: OnDial, What: "connecting to a WebSocket server", Honours: Yes, Fix: fixGorillaDial},
-		Rule{Over: "crypto/tls", Protocol: TLS, Honours: Yes, Conn: Exclusive, Fix: fixGorillaDial},
+		Rule{Library: "gorilla/websocket", In: gorilla.funcs("*"), Protocol: diagnose.WebSocket, Span: Ends, Honours: diagnose.No, Conn: AloneIfUnseen},
+		Rule{On: OnDial, What: "connecting to a WebSocket server", Honours: diagnose.Yes, Fix: fixGorillaDial},
+		Rule{Over: "crypto/tls", Protocol: diagnose.TLS, Honours: diagnose.Yes, Conn: Exclusive, Fix: fixGorillaDial},
 		Rule{
 			In: gorilla.funcs("(*Dialer).DialContext"), On: OnSocket, What: whatWSHandshake, Conn: Exclusive,
 			Fix: fixGorillaDial,
@@ -32,9 +36,9 @@ var websocketRules = slices.Concat(
 		wsDeadlineRead, wsDeadlineWrite,
 	),
 	libraryRows(
-		Rule{Library: "x/net/websocket", In: xnetWS.funcs("*"), Protocol: WebSocket, Span: Ends, Honours: No, Conn: AloneIfUnseen},
+		Rule{Library: "x/net/websocket", In: xnetWS.funcs("*"), Protocol: diagnose.WebSocket, Span: Ends, Honours: diagnose.No, Conn: AloneIfUnseen},
 		Rule{
-			In: xnetWS.funcs("(*Config).DialContext"), On: OnSelect, Kind: NetRead, What: whatWSHandshake, Honours: Yes, Conn: Exclusive,
+			In: xnetWS.funcs("(*Config).DialContext"), On: OnSelect, Kind: diagnose.NetRead, What: whatWSHandshake, Honours: diagnose.Yes, Conn: Exclusive,
 			Helpers: []Helper{{In: xnetWS.funcs("NewClient"), Tie: Started}},
 			Fix:     limit("use Config.DialContext with a deadline", "Config.Dialer's Timeout"),
 		},
@@ -42,15 +46,15 @@ var websocketRules = slices.Concat(
 		wsDeadlineRead, wsDeadlineWrite,
 	),
 	libraryRows(
-		Rule{Library: "gobwas/ws", In: gobwas.funcs("*"), Protocol: WebSocket, Span: Ends, Honours: No, Conn: AloneIfUnseen},
+		Rule{Library: "gobwas/ws", In: gobwas.funcs("*"), Protocol: diagnose.WebSocket, Span: Ends, Honours: diagnose.No, Conn: AloneIfUnseen},
 		Rule{
-			In: gobwas.funcs("Dialer.Dial"), On: OnSocket | OnDial, What: whatWSHandshake, Honours: Yes, Conn: Exclusive,
+			In: gobwas.funcs("Dialer.Dial"), On: OnSocket | OnDial, What: whatWSHandshake, Honours: diagnose.Yes, Conn: Exclusive,
 			Fix: limit("give Dial a context with a deadline", ""),
 		},
 		wsDeadlineRead, wsDeadlineWrite,
 	),
 	libraryRows(
-		Rule{Library: "coder/websocket", In: coderWS.funcs("(*Conn).*"), Protocol: WebSocket, Span: Ends, Honours: Yes, Conn: AloneIfUnseen},
+		Rule{Library: "coder/websocket", In: coderWS.funcs("(*Conn).*"), Protocol: diagnose.WebSocket, Span: Ends, Honours: diagnose.Yes, Conn: AloneIfUnseen},
 		Rule{Over: "net/http", In: coderWS.funcs("Dial"), Conn: Exclusive, Fix: limit("give Dial a context with a deadline", "")},
 		Rule{
 			On: OnRead, What: whatWSRead, Span: Endless,
@@ -58,7 +62,7 @@ var websocketRules = slices.Concat(
 		},
 		Rule{On: OnWrite, What: whatWSWrite, Fix: limit("give Write a context with a deadline, which closes the connection when it passes", "")},
 		Rule{
-			In: coderWS.funcs("(*Conn).Ping"), On: OnSelect, Kind: NetRead, What: "waiting for a WebSocket pong", Conn: Shared,
+			In: coderWS.funcs("(*Conn).Ping"), On: OnSelect, Kind: diagnose.NetRead, What: "waiting for a WebSocket pong", Conn: Shared,
 			Helpers: []Helper{{In: coderWS.funcs("(*Conn).reader"), On: OnRead, Tie: SameReceiver}},
 			Fix:     limit("give Ping a context with a deadline, and keep a Read or CloseRead going, since only a reader sees the pong", ""),
 		},

@@ -1,5 +1,7 @@
 package rules
 
+import "github.com/stuckdump/stuckdump/diagnose"
+
 // A Fix is the one change that ends a hang.
 type Fix struct {
 	Change string
@@ -39,9 +41,9 @@ var withContext = func() map[string]string {
 func WithContext(function string) string { return withContext[function] }
 
 // Lookups have, for a protocol, the command that shows the server's side of the connection from a client's port.
-var Lookups = map[Protocol]string{
-	Postgres: "SELECT pid, state, wait_event, pg_blocking_pids(pid) FROM pg_stat_activity WHERE client_port = %s",
-	MySQL: "SELECT id, state, blocking_pid FROM information_schema.processlist " +
+var Lookups = map[diagnose.Protocol]string{
+	diagnose.Postgres: "SELECT pid, state, wait_event, pg_blocking_pids(pid) FROM pg_stat_activity WHERE client_port = %s",
+	diagnose.MySQL: "SELECT id, state, blocking_pid FROM information_schema.processlist " +
 		"LEFT JOIN sys.innodb_lock_waits ON waiting_pid = id WHERE host LIKE '%%:%s'",
-	MongoDB: "db.currentOp({client: /:%s$/})",
+	diagnose.MongoDB: "db.currentOp({client: /:%s$/})",
 }

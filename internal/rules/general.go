@@ -1,93 +1,95 @@
 package rules
 
+import "github.com/stuckdump/stuckdump/diagnose"
+
 // generalRules have one row for each way of being parked, and hold for any library.
 var generalRules = []Rule{
 	{
-		On: OnRead, Kind: NetRead, What: "waiting for data from the peer", Span: Endless, Honours: NotKnown, Conn: AloneIfUnseen,
+		On: OnRead, Kind: diagnose.NetRead, What: "waiting for data from the peer", Span: Endless, Honours: diagnose.NotKnown, Conn: AloneIfUnseen,
 		Fix: limit("set the client's read timeout or, if it has none, close it from a timer", "a dial timeout"),
 	},
 	{
-		On: OnWrite, Kind: NetWrite, What: "waiting for the peer to read", Span: Ends, Honours: NotKnown, Conn: AloneIfUnseen,
+		On: OnWrite, Kind: diagnose.NetWrite, What: "waiting for the peer to read", Span: Ends, Honours: diagnose.NotKnown, Conn: AloneIfUnseen,
 		Fix: limit("set the client's write timeout or, if it has none, close it from a timer", "a dial timeout"),
 	},
 	{
-		On: OnDial, Kind: NetDial, What: "waiting for the peer to accept the connection", Span: Ends, Honours: Yes, Conn: Shared,
+		On: OnDial, Kind: diagnose.NetDial, What: "waiting for the peer to accept the connection", Span: Ends, Honours: diagnose.Yes, Conn: Shared,
 		Fix: limit("set net.Dialer.Timeout, or the client's connect timeout", "read and write timeouts"),
 	},
 	{
-		On: OnAccept, Kind: NetRead, What: "waiting for a connection to accept", Span: Plumbing, Honours: No, Conn: Shared, Inbound: true,
+		On: OnAccept, Kind: diagnose.NetRead, What: "waiting for a connection to accept", Span: Plumbing, Honours: diagnose.No, Conn: Shared, Inbound: true,
 		Fix: limit("close the listener, or call its SetDeadline, when no more connections are wanted", ""),
 	},
 	{
-		On: OnLock, Kind: Lock, What: "waiting for a mutex", Span: Ends, Honours: No,
+		On: OnLock, Kind: diagnose.Lock, What: "waiting for a mutex", Span: Ends, Honours: diagnose.No,
 		Fix: repair("find the holder, and have it unlock with defer and before any call that can block"),
 	},
 	{
-		On: OnWaitGroup, Kind: WaitGroup, What: "waiting for goroutines to finish", Span: Endless, Honours: NotKnown,
+		On: OnWaitGroup, Kind: diagnose.WaitGroup, What: "waiting for goroutines to finish", Span: Endless, Honours: diagnose.NotKnown,
 		Fix: repair("start each goroutine with WaitGroup.Go, so that no Done is missed, and give what it does a timeout"),
 	},
 	{
-		On: OnCond, Kind: Cond, What: "waiting for a signal", Span: Endless, Honours: NotKnown,
+		On: OnCond, Kind: diagnose.Cond, What: "waiting for a signal", Span: Endless, Honours: diagnose.NotKnown,
 		Fix: repair("call Broadcast on every path that changes the condition, or that means it will never hold"),
 	},
 	{
-		On: OnSend, Kind: ChanSend, What: "waiting for a receiver", Span: Endless, Honours: No,
+		On: OnSend, Kind: diagnose.ChanSend, What: "waiting for a receiver", Span: Endless, Honours: diagnose.No,
 		Fix: limit("send in a select with a case that gives up, such as a context's Done or a timer", ""),
 	},
 	{
-		On: OnReceive, Kind: ChanReceive, What: "waiting for a sender", Span: Endless, Honours: NotKnown,
+		On: OnReceive, Kind: diagnose.ChanReceive, What: "waiting for a sender", Span: Endless, Honours: diagnose.NotKnown,
 		Fix: limit("receive in a select with a case that gives up, such as a context's Done or a timer", ""),
 	},
 	{
-		On: OnSelect, Kind: Select, What: "waiting for one of several channels", Span: Endless, Honours: NotKnown,
+		On: OnSelect, Kind: diagnose.Select, What: "waiting for one of several channels", Span: Endless, Honours: diagnose.NotKnown,
 		Fix: limit("find out why no case fires, and make sure that one gives up in time", ""),
 	},
 	{
-		On: OnCoroutine, Kind: ChanReceive, What: "waiting for the other side of iter.Pull", Span: Endless, Honours: NotKnown,
+		On: OnCoroutine, Kind: diagnose.ChanReceive, What: "waiting for the other side of iter.Pull", Span: Endless, Honours: diagnose.NotKnown,
 		Fix: limit("have the iterator give up after a time, since nothing interrupts next", ""),
 	},
 	{
-		On: OnNever, Kind: Select, What: "a select with no cases, which never ends", Span: Endless, Honours: No,
+		On: OnNever, Kind: diagnose.Select, What: "a select with no cases, which never ends", Span: Endless, Honours: diagnose.No,
 		Fix: repair("wait for something that can happen, such as a signal"),
 	},
 	{
-		On: OnNilReceive, Kind: ChanReceive, What: "the channel is nil, so it never ends", Span: Endless, Honours: No,
+		On: OnNilReceive, Kind: diagnose.ChanReceive, What: "the channel is nil, so it never ends", Span: Endless, Honours: diagnose.No,
 		Fix: repair("make the channel before it is used; a context that cannot be cancelled has a nil Done channel too"),
 	},
 	{
-		On: OnNilSend, Kind: ChanSend, What: "the channel is nil, so it never ends", Span: Endless, Honours: No,
+		On: OnNilSend, Kind: diagnose.ChanSend, What: "the channel is nil, so it never ends", Span: Endless, Honours: diagnose.No,
 		Fix: repair("make the channel before it is used"),
 	},
 	{
-		On: OnSleep, Kind: Sleep, What: "in time.Sleep, perhaps between the tries of a loop", Span: Endless, Honours: No,
+		On: OnSleep, Kind: diagnose.Sleep, What: "in time.Sleep, perhaps between the tries of a loop", Span: Endless, Honours: diagnose.No,
 		Fix: repair("put a limit on the sleep, and on the tries of any loop around it"),
 	},
 	{
-		On: OnCPU, Kind: Busy, What: "running, not blocked", Span: Endless, Honours: NotKnown,
+		On: OnCPU, Kind: diagnose.Busy, What: "running, not blocked", Span: Endless, Honours: diagnose.NotKnown,
 		Fix: repair("check the loop's exit condition; a CPU profile shows where the time goes"),
 	},
 	{
-		On: OnProcess, Kind: Subprocess, What: "waiting for a child process to exit", Span: Endless, Honours: No,
+		On: OnProcess, Kind: diagnose.Subprocess, What: "waiting for a child process to exit", Span: Endless, Honours: diagnose.No,
 		Fix: limit("call Process.Kill from a timer", ""),
 	},
 	{
-		On: OnFile, Kind: FileIO, What: "waiting for a file or a pipe", Span: Endless, Honours: No,
+		On: OnFile, Kind: diagnose.FileIO, What: "waiting for a file or a pipe", Span: Endless, Honours: diagnose.No,
 		Fix: limit("make the call on another goroutine and stop waiting for it after a time, since nothing interrupts it", "File.SetDeadline, on a regular file or an inherited pipe such as standard input"),
 	},
 	{
-		On: OnCgo, Kind: Cgo, What: "inside C code", Span: Endless, Honours: NotKnown,
+		On: OnCgo, Kind: diagnose.Cgo, What: "inside C code", Span: Endless, Honours: diagnose.NotKnown,
 		Fix: limit("use the C library's own timeout or interrupt call; gdb or eu-stack shows where it is", ""),
 	},
 	{
-		On: OnSyscall, Kind: Unknown, What: "in a system call", Span: Endless, Honours: No,
+		On: OnSyscall, Kind: diagnose.Unknown, What: "in a system call", Span: Endless, Honours: diagnose.No,
 		Fix: limit("give the system call a timeout of its own, or use its non-blocking form", ""),
 	},
 	{
-		On: OnHidden, Kind: Unknown, What: "on a channel, in a select or running; debug=1 does not say which", Span: Endless, Honours: NotKnown,
+		On: OnHidden, Kind: diagnose.Unknown, What: "on a channel, in a select or running; debug=1 does not say which", Span: Endless, Honours: diagnose.NotKnown,
 		Fix: repair("take the dump with debug=2, or as the binary profile"),
 	},
 	{
-		On: OnUnknown, Kind: Unknown, What: "not recognised", Span: Endless, Honours: NotKnown,
+		On: OnUnknown, Kind: diagnose.Unknown, What: "not recognised", Span: Endless, Honours: diagnose.NotKnown,
 		Fix: repair("read the stack: its innermost frames name the wait"),
 	},
 }
@@ -95,11 +97,11 @@ var generalRules = []Rule{
 // bareSocket amends the general rules where no library that might watch the context is involved.
 var bareSocket = map[Park]*Rule{
 	OnRead: {
-		Honours: No,
+		Honours: diagnose.No,
 		Fix:     limit("call conn.SetReadDeadline before each read", "the dial's timeout and context"),
 	},
 	OnWrite: {
-		Honours: No,
+		Honours: diagnose.No,
 		Fix:     limit("call conn.SetWriteDeadline before each write", "the dial's timeout and context"),
 	},
 }
@@ -125,19 +127,19 @@ func systemCalls(names ...string) (calls Frames) {
 // buildingBlockRules describe what libraries are made of, so they yield to any library's own row.
 var buildingBlockRules = []Rule{
 	{
-		Library: "io", In: Frames{"io.(*pipe).write"}, On: OnChannel, Kind: ChanSend, What: "writing to an io.Pipe that nobody reads", Honours: No,
+		Library: "io", In: Frames{"io.(*pipe).write"}, On: OnChannel, Kind: diagnose.ChanSend, What: "writing to an io.Pipe that nobody reads", Honours: diagnose.No,
 		Fix: repair("read the pipe on another goroutine, which calls CloseWithError if it stops early"),
 	},
 	{
-		Library: "io", In: Frames{"io.(*pipe).read"}, On: OnChannel, Kind: ChanReceive, What: "reading an io.Pipe that nobody writes to", Honours: No,
+		Library: "io", In: Frames{"io.(*pipe).read"}, On: OnChannel, Kind: diagnose.ChanReceive, What: "reading an io.Pipe that nobody writes to", Honours: diagnose.No,
 		Fix: repair("have the writer call Close or CloseWithError on every path"),
 	},
 	{
-		Library: "net", In: Frames{"net.(*pipe).read"}, On: OnChannel, Kind: ChanReceive, What: "reading a net.Pipe that nobody writes to", Honours: No,
+		Library: "net", In: Frames{"net.(*pipe).read"}, On: OnChannel, Kind: diagnose.ChanReceive, What: "reading a net.Pipe that nobody writes to", Honours: diagnose.No,
 		Fix: limit("call SetReadDeadline before each read", ""),
 	},
 	{
-		Library: "net", In: Frames{"net.(*pipe).write"}, On: OnChannel, Kind: ChanSend, What: "writing to a net.Pipe that nobody reads", Honours: No,
+		Library: "net", In: Frames{"net.(*pipe).write"}, On: OnChannel, Kind: diagnose.ChanSend, What: "writing to a net.Pipe that nobody reads", Honours: diagnose.No,
 		Fix: repair("read the other end on another goroutine, since the pipe has no buffer"),
 	},
 	{
@@ -146,12 +148,12 @@ var buildingBlockRules = []Rule{
 	},
 	{
 		Library: "x/sync", In: Frames{"golang.org/x/sync/semaphore.(*Weighted).Acquire"}, On: OnChannel,
-		Kind: PoolWait, What: "waiting for a semaphore", Span: Ends, Honours: Yes,
+		Kind: diagnose.PoolWait, What: "waiting for a semaphore", Span: Ends, Honours: diagnose.Yes,
 		Fix: repair("defer Release after every Acquire that succeeds, and never ask for more than the semaphore's size"),
 	},
 	{
 		Library: "x/sync", In: Frames{"golang.org/x/sync/errgroup.(*Group).Go"}, On: OnSend,
-		Kind: PoolWait, What: "waiting for a place under the errgroup's limit", Honours: No,
+		Kind: diagnose.PoolWait, What: "waiting for a place under the errgroup's limit", Honours: diagnose.No,
 		Fix: repair("give the group's functions a timeout, and never call Go from inside one"),
 	},
 	{
@@ -160,13 +162,13 @@ var buildingBlockRules = []Rule{
 	},
 	{
 		Library: "x/sync", In: Frames{"golang.org/x/sync/singleflight.(*Group).Do"}, On: OnWaitGroup,
-		What: "waiting for another goroutine's call in a singleflight", Honours: No,
+		What: "waiting for another goroutine's call in a singleflight", Honours: diagnose.No,
 		Fix:    repair("give the shared call a timeout of its own"),
 		HeldBy: Frames{"golang.org/x/sync/singleflight.(*Group).doCall"},
 	},
 	{
 		Library: "x/time", In: Frames{"golang.org/x/time/rate.(*Limiter).wait", "golang.org/x/time/rate.(*Limiter).WaitN"}, On: OnChannel,
-		Kind: Sleep, What: "waiting for a rate limiter", Honours: Yes,
+		Kind: diagnose.Sleep, What: "waiting for a rate limiter", Honours: diagnose.Yes,
 		Fix: limit("give Wait a context with a deadline, so that it fails at once when its turn would come too late", ""),
 	},
 	{
@@ -175,11 +177,11 @@ var buildingBlockRules = []Rule{
 		Fix: limit("try the lock without blocking (LOCK_NB), in a loop that gives up", ""),
 	},
 	{
-		Library: "syscall", In: systemCalls("Recvfrom", "Recvmsg"), On: OnSyscall, Kind: NetRead, What: "waiting for data on a blocking socket",
+		Library: "syscall", In: systemCalls("Recvfrom", "Recvmsg"), On: OnSyscall, Kind: diagnose.NetRead, What: "waiting for data on a blocking socket",
 		Fix: limit("set SO_RCVTIMEO on the socket", "closing the descriptor"),
 	},
 	{
-		Library: "syscall", In: systemCalls("Sendto", "Sendmsg", "SendmsgN"), On: OnSyscall, Kind: NetWrite, What: "waiting for the peer of a blocking socket to read", Span: Ends,
+		Library: "syscall", In: systemCalls("Sendto", "Sendmsg", "SendmsgN"), On: OnSyscall, Kind: diagnose.NetWrite, What: "waiting for the peer of a blocking socket to read", Span: Ends,
 		Fix: limit("set SO_SNDTIMEO on the socket", "closing the descriptor"),
 	},
 	{
@@ -198,8 +200,8 @@ var buildingBlockRules = []Rule{
 
 // Multiplexer is for a client with no row, whose own goroutines are parked on a socket in these ways.
 func Multiplexer(pkg string, ways Park) *Rule {
-	r := &Rule{Library: pkg, Kind: NetRead, What: "waiting for the peer, inside a client that shares its connection", Span: Endless, Honours: NotKnown, Conn: Shared, Fix: General(OnRead).Fix}
-	write := &Rule{Kind: NetWrite, What: "waiting for the peer to read, inside a client that shares its connection", Fix: General(OnWrite).Fix}
+	r := &Rule{Library: pkg, Kind: diagnose.NetRead, What: "waiting for the peer, inside a client that shares its connection", Span: Endless, Honours: diagnose.NotKnown, Conn: Shared, Fix: General(OnRead).Fix}
+	write := &Rule{Kind: diagnose.NetWrite, What: "waiting for the peer to read, inside a client that shares its connection", Fix: General(OnWrite).Fix}
 	if ways == OnWrite {
 		r = r.amended(write)
 	}

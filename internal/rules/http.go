@@ -1,6 +1,10 @@
 package rules
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/stuckdump/stuckdump/diagnose"
+)
 
 // NetHTTP is the Library of net/http's rows, HTTP/2 included.
 const NetHTTP = "net/http"
@@ -30,35 +34,35 @@ var (
 	// SizedBody reads a body of a stated length.
 	SizedBody = Frames{"io.(*LimitedReader).Read"}
 
-	uploading = &Rule{Kind: NetWrite, What: "sending the HTTP request, which the server is not reading", Fix: uploadFix}
+	uploading = &Rule{Kind: diagnose.NetWrite, What: "sending the HTTP request, which the server is not reading", Fix: uploadFix}
 
 	tunnelledUpload = uploading.amended(&Rule{Conn: Shared})
 	// BehindWrite is the phase of a request that its HTTP/2 connection has yet to send.
-	BehindWrite = &Rule{Kind: NetWrite, What: "waiting to send the request, behind a stalled write on its HTTP/2 connection", Fix: http2WriteFix}
+	BehindWrite = &Rule{Kind: diagnose.NetWrite, What: "waiting to send the request, behind a stalled write on its HTTP/2 connection", Fix: http2WriteFix}
 
 	// dialHelpers tell what a request without a connection is waiting for.
 	dialHelpers = []Helper{
 		{
 			In: Frames{"net/http.(*persistConn).addTLS"}, With: tlsHandshake, On: OnSocket, Tie: Started,
-			Phase: &Rule{Kind: NetRead, Protocol: TLS, What: "waiting for the TLS handshake of an HTTP connection", Fix: httpTLSFix, Conn: Exclusive},
+			Phase: &Rule{Kind: diagnose.NetRead, Protocol: diagnose.TLS, What: "waiting for the TLS handshake of an HTTP connection", Fix: httpTLSFix, Conn: Exclusive},
 		},
 		{
 			In: dialForHTTP, With: tlsHandshake, On: OnSocket, Tie: Started,
-			Phase: &Rule{Kind: NetRead, Protocol: TLS, What: "waiting for the TLS handshake of an HTTP connection", Conn: Exclusive, Fix: limit("give your TLS dial function a timeout that covers the handshake", "TLSHandshakeTimeout")},
+			Phase: &Rule{Kind: diagnose.NetRead, Protocol: diagnose.TLS, What: "waiting for the TLS handshake of an HTTP connection", Conn: Exclusive, Fix: limit("give your TLS dial function a timeout that covers the handshake", "TLSHandshakeTimeout")},
 		},
-		{In: dialForHTTP, With: nameLookup, Tie: Started, Phase: &Rule{Kind: DNS, What: "waiting for the HTTP server's name to resolve", Fix: httpDialFix}},
+		{In: dialForHTTP, With: nameLookup, Tie: Started, Phase: &Rule{Kind: diagnose.DNS, What: "waiting for the HTTP server's name to resolve", Fix: httpDialFix}},
 		{
 			In: Frames{"net/http.(*Transport).dialConn"}, With: Frames{"net/http.ReadResponse"}, On: OnRead, Tie: Started,
-			Phase: &Rule{Kind: NetRead, What: "waiting for the proxy to answer CONNECT", Conn: Exclusive, Fix: limit("set http.Client.Timeout", "the dialer's timeout and ResponseHeaderTimeout")},
+			Phase: &Rule{Kind: diagnose.NetRead, What: "waiting for the proxy to answer CONNECT", Conn: Exclusive, Fix: limit("set http.Client.Timeout", "the dialer's timeout and ResponseHeaderTimeout")},
 		},
 		{
 			In: dialForHTTP, On: OnRead, Tie: Started,
-			Phase: &Rule{Kind: NetRead, What: "waiting for a proxy or a tunnel to answer while the HTTP connection is set up", Conn: Shared, Fix: limit("set http.Client.Timeout", "the dialer's timeout and ResponseHeaderTimeout")},
+			Phase: &Rule{Kind: diagnose.NetRead, What: "waiting for a proxy or a tunnel to answer while the HTTP connection is set up", Conn: Shared, Fix: limit("set http.Client.Timeout", "the dialer's timeout and ResponseHeaderTimeout")},
 		},
 		{In: Frames{"net.(*netFD).connect"}, With: append(Frames{"net.(*sysDialer).dialParallel.func1"}, dialForHTTP...), Tie: Started, Phase: dialling},
 		{In: dialForHTTP, Tie: Started, Phase: dialling},
 	}
-	dialling = &Rule{Kind: NetDial, What: "waiting for the HTTP server to accept the connection", Fix: httpDialFix}
+	dialling = &Rule{Kind: diagnose.NetDial, What: "waiting for the HTTP server to accept the connection", Fix: httpDialFix}
 )
 
 // bodySources are the helpers of a request that waits for the source of its body, and not for the
@@ -68,13 +72,13 @@ func bodySources(writer, copying Frames, by Tie) []Helper {
 	helpers := []Helper{{In: writer, Calls: "Write", On: OnChannel | OnCond | OnSleep, Tie: by, Phase: tunnelledUpload}}
 	for _, source := range []struct {
 		on   Park
-		kind Kind
+		kind diagnose.Kind
 	}{
-		{OnRead, NetRead}, {OnChannel | OnCond | OnCoroutine, ChanReceive}, {OnFile, FileIO}, {OnSleep, Sleep},
-		{OnCgo, Cgo}, {OnCPU, Busy}, // not a lock, which may be that of a connection that takes no more
+		{OnRead, diagnose.NetRead}, {OnChannel | OnCond | OnCoroutine, diagnose.ChanReceive}, {OnFile, diagnose.FileIO}, {OnSleep, diagnose.Sleep},
+		{OnCgo, diagnose.Cgo}, {OnCPU, diagnose.Busy}, // not a lock, which may be that of a connection that takes no more
 	} {
 		helpers = append(helpers, Helper{In: writer, With: copying, Without: flowControl, On: source.on, Tie: by, Phase: &Rule{
-			Kind: source.kind, What: "sending an HTTP request, and waiting for its own Body to yield data", Span: Endless, Honours: NotKnown, Conn: Shared, Inbound: true,
+			Kind: source.kind, What: "sending an HTTP request, and waiting for its own Body to yield data", Span: Endless, Honours: diagnose.NotKnown, Conn: Shared, Inbound: true,
 			Fix: repair("have whatever feeds the request's Body close it on every path; no timeout of net/http interrupts that Read"),
 		}})
 	}
@@ -93,7 +97,7 @@ var httpRules = []Rule{
 	},
 	{
 		Library: NetHTTP, In: Frames{"net/http.(*persistConn).roundTrip"}, On: OnChannel,
-		Kind: NetRead, Protocol: HTTP, What: "waiting for HTTP response headers", Span: Ends, Honours: Yes, Fix: headersFix, Conn: Exclusive,
+		Kind: diagnose.NetRead, Protocol: diagnose.HTTP, What: "waiting for HTTP response headers", Span: Ends, Honours: diagnose.Yes, Fix: headersFix, Conn: Exclusive,
 		Helpers: slices.Concat(
 			[]Helper{{In: writeLoop, On: OnWrite, Tie: SameReceiver, Phase: uploading}},
 			bodySources(writeLoop, Frames{"net/http.(*transferWriter).doBodyCopy"}, SameReceiver),
@@ -102,31 +106,31 @@ var httpRules = []Rule{
 	},
 	{
 		Library: NetHTTP, In: Frames{"net/http/httptest.(*Server).Close"}, On: OnWaitGroup,
-		What: "closing a test server waits for its handlers to return", Span: Ends, Honours: No,
+		What: "closing a test server waits for its handlers to return", Span: Ends, Honours: diagnose.No,
 		Fix: repair("let each handler return before Close: release what it waits for, or have it watch its request's context"),
 	},
 	{
 		Library: NetHTTP, In: Frames{"net/http.(*Transport).getConn"}, On: OnChannel,
-		Kind: PoolWait, Protocol: HTTP, What: "waiting for a free HTTP connection under Transport.MaxConnsPerHost", Span: Ends, Honours: Yes,
+		Kind: diagnose.PoolWait, Protocol: diagnose.HTTP, What: "waiting for a free HTTP connection under Transport.MaxConnsPerHost", Span: Ends, Honours: diagnose.Yes,
 		Fix:     repair("close every response's Body; raise MaxConnsPerHost only if the other requests are healthy"),
 		Helpers: dialHelpers,
 		HeldBy:  append(Frames{"net/http.(*persistConn).roundTrip", "net/http.(*Transport).getConn"}, http1Body...),
 	},
 	{
 		Library: NetHTTP, In: http1Body, With: readToEnd, On: OnRead,
-		Protocol: HTTP, What: "waiting for the rest of the HTTP response body", Span: Ends, Honours: Yes, Fix: bodyFix, Conn: Exclusive, MidAnswer: true,
+		Protocol: diagnose.HTTP, What: "waiting for the rest of the HTTP response body", Span: Ends, Honours: diagnose.Yes, Fix: bodyFix, Conn: Exclusive, MidAnswer: true,
 	},
 	{
 		Library: NetHTTP, In: http1Body, With: Frames{"net/http/internal.(*chunkedReader).Read"}, On: OnRead,
-		Protocol: HTTP, What: "waiting for more of a streamed HTTP response", Span: Endless, Honours: Yes, Fix: streamFix, Conn: Exclusive, MidAnswer: true,
+		Protocol: diagnose.HTTP, What: "waiting for more of a streamed HTTP response", Span: Endless, Honours: diagnose.Yes, Fix: streamFix, Conn: Exclusive, MidAnswer: true,
 	},
 	{
 		Library: NetHTTP, In: http1Body, With: SizedBody, On: OnRead,
-		Protocol: HTTP, What: "waiting for the rest of the HTTP response body", Span: Ends, Honours: Yes, Fix: bodyFix, Conn: Exclusive, MidAnswer: true,
+		Protocol: diagnose.HTTP, What: "waiting for the rest of the HTTP response body", Span: Ends, Honours: diagnose.Yes, Fix: bodyFix, Conn: Exclusive, MidAnswer: true,
 	},
 	{
 		Library: NetHTTP, In: http1Body, On: OnRead,
-		Protocol: HTTP, What: "waiting for more of a streamed HTTP response", Span: Endless, Honours: Yes, Fix: streamFix, Conn: Exclusive, MidAnswer: true,
+		Protocol: diagnose.HTTP, What: "waiting for more of a streamed HTTP response", Span: Endless, Honours: diagnose.Yes, Fix: streamFix, Conn: Exclusive, MidAnswer: true,
 	},
 	{
 		Library: NetHTTP, Over: NetHTTP, In: Frames{"net/http.(*cancelTimerBody).Read"},
@@ -134,20 +138,20 @@ var httpRules = []Rule{
 	},
 	{
 		Library: NetHTTP, In: Frames{"net/http.(*connReader).Read"}, With: Frames{"net/http.(*body).Read"}, On: OnRead,
-		Protocol: HTTP, What: "waiting for the client to send the request body", Honours: No, Fix: serverReadFix, Conn: Exclusive, Inbound: true,
+		Protocol: diagnose.HTTP, What: "waiting for the client to send the request body", Honours: diagnose.No, Fix: serverReadFix, Conn: Exclusive, Inbound: true,
 	},
 	{
 		Library: NetHTTP, In: Frames{"net/http.checkConnErrorWriter.Write", "net/http.(*response).ReadFrom"}, On: OnWrite,
-		Protocol: HTTP, What: "sending the HTTP response, which the client is not reading", Honours: No, Fix: serverWriteFix, Conn: Exclusive, Inbound: true,
+		Protocol: diagnose.HTTP, What: "sending the HTTP response, which the client is not reading", Honours: diagnose.No, Fix: serverWriteFix, Conn: Exclusive, Inbound: true,
 	},
 	{
 		Library: NetHTTP, In: Frames{"net/http.(*timeoutHandler).ServeHTTP"}, On: OnSelect,
-		What: "waiting in http.TimeoutHandler for the handler's own goroutine", Honours: Yes,
+		What: "waiting in http.TimeoutHandler for the handler's own goroutine", Honours: diagnose.Yes,
 		Fix: repair("pass the request's context to every call that the handler makes, since TimeoutHandler does not stop it"),
 	},
 	{
 		Library: NetHTTP, In: Frames{"net/http.(*Server).Shutdown"}, On: OnSelect,
-		What: "waiting for the HTTP server's requests to finish", Honours: Yes,
+		What: "waiting for the HTTP server's requests to finish", Honours: diagnose.Yes,
 		Fix: limit("give Shutdown a context with a timeout, and call Close after it", ""),
 	},
 	{Library: NetHTTP, In: Frames{"net/http.(*Server).Serve"}, On: OnChannel, Span: Plumbing},
@@ -161,12 +165,12 @@ var http2Rules = []Rule{
 	},
 	{
 		Library: NetHTTP, In: Frames{h2 + "(*ClientConn).roundTrip", h2 + "(*ClientConn).RoundTrip"}, On: OnChannel,
-		Kind: NetRead, Protocol: HTTP2, What: "waiting for HTTP/2 response headers", Span: Ends, Honours: Yes,
+		Kind: diagnose.NetRead, Protocol: diagnose.HTTP2, What: "waiting for HTTP/2 response headers", Span: Ends, Honours: diagnose.Yes,
 		Fix: headersFix,
 		Helpers: slices.Concat([]Helper{
 			{
 				In: Frames{h2 + "(*ClientConn).awaitOpenSlotForStreamLocked"}, Tie: Started,
-				Phase: &Rule{Kind: PoolWait, What: "waiting for a free stream under the HTTP/2 server's limit", Fix: repair("close every response's Body, or turn off StrictMaxConcurrentRequests so that another connection is opened"), HeldBy: append(Frames{h2 + "(*ClientConn).roundTrip"}, http2Body...)},
+				Phase: &Rule{Kind: diagnose.PoolWait, What: "waiting for a free stream under the HTTP/2 server's limit", Fix: repair("close every response's Body, or turn off StrictMaxConcurrentRequests so that another connection is opened"), HeldBy: append(Frames{h2 + "(*ClientConn).roundTrip"}, http2Body...)},
 			},
 			{In: flowControl, Tie: Started, Phase: uploading},
 			{In: Frames{h2 + "(*clientStream).writeRequest"}, On: OnWrite, Tie: Started, Phase: uploading},
@@ -174,31 +178,31 @@ var http2Rules = []Rule{
 	},
 	{
 		Library: NetHTTP, In: http2Body, With: readToEnd, On: OnCond,
-		Kind: NetRead, Protocol: HTTP2, What: "waiting for the rest of the HTTP/2 response body", Span: Ends, Honours: Yes, Fix: bodyFix, MidAnswer: true,
+		Kind: diagnose.NetRead, Protocol: diagnose.HTTP2, What: "waiting for the rest of the HTTP/2 response body", Span: Ends, Honours: diagnose.Yes, Fix: bodyFix, MidAnswer: true,
 		Helpers: []Helper{{In: http2Reader, Tie: AnyOne}},
 	},
 	{
 		Library: NetHTTP, In: http2Body, On: OnCond,
-		Kind: NetRead, Protocol: HTTP2, What: "waiting for more of an HTTP/2 response", Span: Endless, Honours: Yes, Fix: streamFix, MidAnswer: true,
+		Kind: diagnose.NetRead, Protocol: diagnose.HTTP2, What: "waiting for more of an HTTP/2 response", Span: Endless, Honours: diagnose.Yes, Fix: streamFix, MidAnswer: true,
 		Helpers: []Helper{{In: http2Reader, Tie: AnyOne}},
 	},
 	{
 		Library: NetHTTP, In: Frames{h2 + "(*clientConnPool).getClientConn", h2 + "(*Transport).dialForRoundTrip"}, On: OnChannel,
-		Kind: NetDial, Protocol: HTTP2, What: "waiting for an HTTP/2 connection", Span: Ends, Honours: NotKnown,
+		Kind: diagnose.NetDial, Protocol: diagnose.HTTP2, What: "waiting for an HTTP/2 connection", Span: Ends, Honours: diagnose.NotKnown,
 		Fix:     limit("give the transport's dial function a timeout, since requests share one dial", ""),
 		Helpers: dialHelpers,
 	},
 	{
 		Library: NetHTTP, In: Frames{h2 + "(*requestBody).Read"}, On: OnCond,
-		Kind: NetRead, Protocol: HTTP2, What: "waiting for the client to send the request body", Honours: No, Fix: serverReadFix, Inbound: true,
+		Kind: diagnose.NetRead, Protocol: diagnose.HTTP2, What: "waiting for the client to send the request body", Honours: diagnose.No, Fix: serverReadFix, Inbound: true,
 	},
 	{
 		Library: NetHTTP, In: Frames{h2 + "(*serverConn).writeDataFromHandler", h2 + "(*serverConn).writeHeaders"}, On: OnChannel,
-		Kind: NetWrite, Protocol: HTTP2, What: "sending the HTTP response, which the client is not reading", Span: Ends, Honours: No, Fix: serverWriteFix, Inbound: true,
+		Kind: diagnose.NetWrite, Protocol: diagnose.HTTP2, What: "sending the HTTP response, which the client is not reading", Span: Ends, Honours: diagnose.No, Fix: serverWriteFix, Inbound: true,
 	},
 	{
 		Library: NetHTTP, In: Frames{h2 + "(*ClientConn).*", h2 + "transportResponseBody.Close"}, On: OnSocket,
-		Protocol: HTTP2, Span: Ends, Honours: No,
+		Protocol: diagnose.HTTP2, Span: Ends, Honours: diagnose.No,
 		Fix: http2WriteFix,
 	},
 }

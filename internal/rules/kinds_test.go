@@ -8,13 +8,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/stuckdump/stuckdump/diagnose"
 )
 
 var update = flag.Bool("update", false, "write docs/kinds.md")
 
 const kindsPage = "../../docs/kinds.md"
 
-var kindOrder = []Kind{NetRead, NetWrite, NetDial, DNS, PoolWait, Lock, WaitGroup, Cond, ChanSend, ChanReceive, Select, Sleep, Busy, Subprocess, FileIO, Cgo, Unknown}
+var kindOrder = []diagnose.Kind{diagnose.NetRead, diagnose.NetWrite, diagnose.NetDial, diagnose.DNS, diagnose.PoolWait, diagnose.Lock, diagnose.WaitGroup, diagnose.Cond, diagnose.ChanSend, diagnose.ChanReceive, diagnose.Select, diagnose.Sleep, diagnose.Busy, diagnose.Subprocess, diagnose.FileIO, diagnose.Cgo, diagnose.Unknown}
 
 // completedRules are the rows as findings can have them: in each way of being parked, and in each phase.
 func completedRules() (all []*Rule) {

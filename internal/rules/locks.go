@@ -1,22 +1,24 @@
 package rules
 
+import "github.com/stuckdump/stuckdump/diagnose"
+
 var bolt = packages{"go.etcd.io/bbolt", "github.com/boltdb/bolt"}
 
 // lockRules describe the locks of libraries, which the program cannot unlock itself.
 var lockRules = []Rule{
 	{
 		Library: "database/sql", In: Frames{"database/sql.(*Conn).close"}, On: OnLock | OnCond,
-		Kind: Lock, What: "closing a sql.Conn that still has open Rows, an open Tx or a call under way", Span: Ends, Honours: No,
+		Kind: diagnose.Lock, What: "closing a sql.Conn that still has open Rows, an open Tx or a call under way", Span: Ends, Honours: diagnose.No,
 		Fix: repair("close the Conn's Rows and end its Tx before Close, which waits for them"),
 	},
 	{
 		Library: "database/sql", In: Frames{"database/sql.(*Tx).Commit", "database/sql.(*Tx).rollback"}, On: OnLock | OnCond,
-		Kind: Lock, What: "ending a sql.Tx that still has open Rows or a statement under way", Span: Ends, Honours: No,
+		Kind: diagnose.Lock, What: "ending a sql.Tx that still has open Rows or a statement under way", Span: Ends, Honours: diagnose.No,
 		Fix: repair("close the transaction's Rows, and let its statements return, before Commit or Rollback"),
 	},
 	{
 		Library: "database/sql", In: sqlCalls, On: OnLock | OnCond,
-		Kind: Lock, What: "waiting for a database/sql connection that another call is using", Span: Ends, Honours: No,
+		Kind: diagnose.Lock, What: "waiting for a database/sql connection that another call is using", Span: Ends, Honours: diagnose.No,
 		Fix: repair("use a Conn, a Tx and their Rows from one goroutine at a time, and give the other call a timeout"),
 	},
 	{

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/stuckdump/stuckdump/diagnose"
 )
 
 // A Rule is one row of the table: the stacks that it matches, and what is known of such a wait.
@@ -23,12 +25,12 @@ type Rule struct {
 	Over string
 
 	// Kind, what, honours and fix default to those of the general rule for the way it is parked.
-	Kind     Kind
-	Protocol Protocol
+	Kind     diagnose.Kind
+	Protocol diagnose.Protocol
 	// What is the phase, such as "waiting for HTTP response headers".
 	What    string
 	Span    Span
-	Honours Answer
+	Honours diagnose.Answer
 	Fix     Fix
 	Conn    Sharing
 	// Inbound is set if the connection is one that the process accepted, and MidAnswer if the peer has

@@ -1,6 +1,10 @@
 package rules
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/stuckdump/stuckdump/diagnose"
+)
 
 // A Call is the part of a stack that rules are matched against.
 type Call struct {
@@ -97,7 +101,7 @@ func (t *Table) Match(k Call) (m Match) {
 	if m.Row == general && k.Park&OnSocket != 0 && k.Bare {
 		m.Rule = t.Amend(general, bareSocket[k.Park])
 	}
-	if m.Rule.Kind.Network() && m.Rule.Protocol == "" {
+	if m.Rule.Network() && m.Rule.Protocol == "" {
 		m.Rule = t.inherit(k, m.Rule)
 	}
 	for _, name := range k.Names {
@@ -162,7 +166,7 @@ func (t *Table) inherit(k Call, own *Rule) *Rule {
 		return own
 	}
 	key := [2]*Rule{nearest, nil}
-	if own.Kind == DNS {
+	if own.Kind == diagnose.DNS {
 		key[1] = dial
 	}
 	inherited := t.inherited[key]

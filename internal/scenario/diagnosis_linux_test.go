@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/internal/memory"
 	"github.com/stuckdump/stuckdump/internal/memory/layout"
 	"github.com/stuckdump/stuckdump/internal/scenario"
@@ -29,11 +30,11 @@ func TestRootsAreRightAndNoneIsWrong(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			var runs []diagnose.Run
+			var runs []diagnosis.Run
 			for i, scene := range program.Scenes {
-				runs = append(runs, diagnose.Run{ID: uint64(i + 1), Job: fmt.Sprint("scene ", i), Goroutine: scene.Chain[0].Goroutine, Overdue: true, Elapsed: time.Minute})
+				runs = append(runs, diagnosis.Run{ID: uint64(i + 1), Job: fmt.Sprint("scene ", i), Goroutine: scene.Chain[0].Goroutine, Overdue: true, Elapsed: time.Minute})
 			}
-			for i, found := range diagnose.Runs(dump, runs) {
+			for i, found := range diagnosis.Runs(dump, runs) {
 				all++
 				switch missed, wrong := judge(program.Scenes[i], found.Finding); {
 				case wrong != "":

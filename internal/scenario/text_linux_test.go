@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/internal/memory"
 	"github.com/stuckdump/stuckdump/internal/memory/layout"
 	"github.com/stuckdump/stuckdump/internal/scenario"
@@ -37,7 +37,7 @@ func TestStacksAloneProveNothingAndNameNoDecoy(t *testing.T) {
 		}
 		for i, scene := range program.Scenes {
 			for _, withArguments := range []bool{true, false} {
-				f := diagnose.Runs(stacksOf(dump, scene, withArguments), []diagnose.Run{{Goroutine: scene.Chain[0].Goroutine}})[0].Finding
+				f := diagnosis.Runs(stacksOf(dump, scene, withArguments), []diagnosis.Run{{Goroutine: scene.Chain[0].Goroutine}})[0].Finding
 				if all++; len(f.Chain) > 0 {
 					named++
 				}

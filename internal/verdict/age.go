@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/peer"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/internal/waitgraph"
@@ -55,12 +56,12 @@ func stampOf(w *waitgraph.Wait, run *waitgraph.Run) time.Duration {
 // stamps a wait only at a garbage collection, so this is often all there is.
 func (j *Judge) silentFor(w *waitgraph.Wait, p Progress) time.Duration {
 	switch {
-	case !w.Phase.Bounded() && w.Phase.Kind != rules.NetWrite:
+	case !w.Phase.Bounded() && w.Phase.Kind != diagnose.NetWrite:
 		return 0
 	case w.Phase.Conn == rules.Shared:
 		// HTTP/2 sends a request at once, so one that has stayed is older than its connection's silence.
-		multiplexed := w.Phase.Protocol == rules.HTTP2 || w.Phase.Protocol == rules.GRPC
-		if multiplexed && p == Stayed && w.Phase.Kind == rules.NetRead && (w.Direct || w.OneOf != nil && w.Socket == w.OneOf.Only()) ||
+		multiplexed := w.Phase.Protocol == diagnose.HTTP2 || w.Phase.Protocol == diagnose.GRPC
+		if multiplexed && p == Stayed && w.Phase.Kind == diagnose.NetRead && (w.Direct || w.OneOf != nil && w.Socket == w.OneOf.Only()) ||
 			w.Direct && w.Park == rules.OnWrite && peer.NotReading(w.Socket) {
 			return waitgraph.Silence(w.Socket)
 		}
@@ -69,7 +70,7 @@ func (j *Judge) silentFor(w *waitgraph.Wait, p Progress) time.Duration {
 		return j.peers.Infer(w).Silent
 	}
 	// An idle connection is silent too, at the moment when a request is about to be written to it.
-	if t := w.Socket.TCP; w.Direct && t != nil && (t.SinceSent <= t.SinceReceived || p == Stayed || w.Phase.Kind == rules.NetWrite || w.Phase.MidAnswer) {
+	if t := w.Socket.TCP; w.Direct && t != nil && (t.SinceSent <= t.SinceReceived || p == Stayed || w.Phase.Kind == diagnose.NetWrite || w.Phase.MidAnswer) {
 		return waitgraph.Silence(w.Socket)
 	}
 	return 0

@@ -3,6 +3,7 @@ package verdict
 import (
 	"slices"
 
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/classify"
 	"github.com/stuckdump/stuckdump/internal/peer"
 	"github.com/stuckdump/stuckdump/internal/rules"
@@ -12,13 +13,13 @@ import (
 // meantToEnd reports whether w's wait is part of something that should finish.
 func (j *Judge) meantToEnd(w *waitgraph.Wait) bool {
 	switch {
-	case w.Phase.Bounded(), w.Phase.Kind == rules.NetWrite, w.Phase.HeldBy != nil:
+	case w.Phase.Bounded(), w.Phase.Kind == diagnose.NetWrite, w.Phase.HeldBy != nil:
 		return true
-	case w.Phase.Span == rules.Plumbing, w.Park == rules.OnCPU, w.Pauses(), w.Ticker() != nil, w.Described && w.Phase.Kind.Network():
+	case w.Phase.Span == rules.Plumbing, w.Park == rules.OnCPU, w.Pauses(), w.Ticker() != nil, w.Described && w.Phase.Network():
 		return false
 	case w.InOperation, w.Testing, w.Panics():
 		return true
-	case w.Phase.Kind == rules.Subprocess:
+	case w.Phase.Kind == diagnose.Subprocess:
 		_, limited := w.TimeLeft()
 		return limited
 	case w.Park == rules.OnSend && !w.Described:
@@ -46,25 +47,25 @@ func (j *Judge) backPressure(w *waitgraph.Wait) bool {
 }
 
 func atWork(k *waitgraph.Bucket) bool {
-	return k.Park&(rules.OnCPU|rules.OnFile|rules.OnProcess|rules.OnCgo) != 0 || k.Rule.Kind.Network() && k.Rule.Bounded()
+	return k.Park&(rules.OnCPU|rules.OnFile|rules.OnProcess|rules.OnCgo) != 0 || k.Rule.Network() && k.Rule.Bounded()
 }
 
 // peerLost reports whether w's peer is unreachable or has stopped reading. Clients vanish all the
 // time, and keep-alive ends a server's read from one.
 func (j *Judge) peerLost(w *waitgraph.Wait) bool {
-	return w.Direct && w.Phase.Kind != rules.NetDial && (!w.Socket.Inbound || w.Phase.Kind == rules.NetWrite) && peer.Lost(w.Socket, j.history.MinWait)
+	return w.Direct && w.Phase.Kind != diagnose.NetDial && (!w.Socket.Inbound || w.Phase.Kind == diagnose.NetWrite) && peer.Lost(w.Socket, j.history.MinWait)
 }
 
 // inLibrary reports whether w is a call that a library makes of its own accord, and may mean to last.
 func (j *Judge) inLibrary(w *waitgraph.Wait) bool {
 	cut := w.Stack.Elided || j.pasted
 	return w.Foreign && !cut && !w.Serving && w.Creator.Origin != classify.User && len(w.Runs) == 0 &&
-		!queued(w) && w.Phase.Kind != rules.NetWrite
+		!queued(w) && w.Phase.Kind != diagnose.NetWrite
 }
 
 // queued reports whether w waits for a lock, a pool or a shared call, which nothing does by design.
 func queued(w *waitgraph.Wait) bool {
-	return w.Park == rules.OnLock || w.Phase.Kind == rules.PoolWait && w.Phase.Bounded() || w.Phase.HeldBy != nil
+	return w.Park == rules.OnLock || w.Phase.Kind == diagnose.PoolWait && w.Phase.Bounded() || w.Phase.HeldBy != nil
 }
 
 // Listed reports whether w belongs in a finding. A library's own goroutine does when its wait is
@@ -75,15 +76,15 @@ func (j *Judge) Listed(w *waitgraph.Wait) bool {
 		return true
 	case w.Assists, w.Rule.Span == rules.Plumbing, w.InWatchdog(), w.NearestDependency() == "" && w.Park != rules.OnLock:
 		return false
-	case queued(w), w.InOperation && !w.Phase.Kind.Network(), w.G.Leaked, j.pasted:
+	case queued(w), w.InOperation && !w.Phase.Network(), w.G.Leaked, j.pasted:
 		return true
 	case w.Park == rules.OnSend, w.Park == rules.OnNilSend:
 		return j.Dump.Crash.Kind != 0
-	case !w.Phase.Kind.Network():
+	case !w.Phase.Network():
 		return false
 	case j.peerLost(w):
 		return true
-	case w.Phase.Kind == rules.NetWrite, w.Row.Library == rules.NetHTTP && w.Phase.Span == rules.Ends:
+	case w.Phase.Kind == diagnose.NetWrite, w.Row.Library == rules.NetHTTP && w.Phase.Span == rules.Ends:
 		t := j.history.track(w)
 		age := j.measure(w, &t).Age
 		return age > 0 && age >= j.history.MinWait

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/peer"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/internal/waitgraph"
@@ -40,7 +41,7 @@ func New(h *History, peers *peer.Finder, ignore func(function string) bool) *Jud
 	}
 	for _, k := range g.Buckets {
 		j.timedOut = j.timedOut || rules.Frames{"testing.(*M).startAlarm"}.Among(k.Names)
-		if k.Rule.Bounded() && k.Rule.Kind == rules.NetRead && k.NamedLongPoll() {
+		if k.Rule.Bounded() && k.Rule.Kind == diagnose.NetRead && k.NamedLongPoll() {
 			j.longPolls[k] = true
 			j.polling[k.Row] = j.polling[k.Row] || !k.Foreign && k.Rule.Span == rules.EndsUnlessPoll
 		}
@@ -87,7 +88,7 @@ func (j *Judge) Judge(w *waitgraph.Wait, chain waitgraph.Chain) Judgement {
 
 // standsBy reports whether w is a background loop that waits for work. It is only idle if that does not come.
 func (j *Judge) standsBy(w *waitgraph.Wait) bool {
-	return w.Phase.Kind.Signalled() && !w.Main && !w.Serving && w.Job() == "" && !j.meantToEnd(w) && (w.Foreign || !w.CalledByProgram())
+	return w.Phase.Signalled() && !w.Main && !w.Serving && w.Job() == "" && !j.meantToEnd(w) && (w.Foreign || !w.CalledByProgram())
 }
 
 // holdsUp reports whether a link is firm enough to pass a verdict on.
@@ -147,7 +148,7 @@ func (j *Judge) certain(w *waitgraph.Wait) (Ground, bool) {
 		return PeerLost, true
 	}
 	p := w.OtherProcess()
-	return OtherSuspended, p != nil && p.State.Suspended() && (w.Phase.Kind == rules.Subprocess || j.meantToEnd(w))
+	return OtherSuspended, p != nil && p.State.Suspended() && (w.Phase.Kind == diagnose.Subprocess || j.meantToEnd(w))
 }
 
 func (j *Judge) judgeByTime(w *waitgraph.Wait, t *track, v *Judgement) {
@@ -157,7 +158,7 @@ func (j *Judge) judgeByTime(w *waitgraph.Wait, t *track, v *Judgement) {
 	switch {
 	case ends && j.inLibrary(w):
 		v.Ground = InLibrary
-	case j.longPolls[w.Bucket] || j.polling[w.Row] && w.Phase.Kind == rules.NetRead:
+	case j.longPolls[w.Bucket] || j.polling[w.Row] && w.Phase.Kind == diagnose.NetRead:
 		v.Ground = MayBeLongPoll
 	case t.retry.proven:
 		v.Ground, v.Age, v.Stamped = Retrying, between(t.retry.since, j.Dump.Time), false
@@ -203,7 +204,7 @@ func (j *Judge) idleLeak(w *waitgraph.Wait) bool {
 	if w.Park&(rules.OnNilReceive|rules.OnNilSend) != 0 {
 		leaked = len(w.Awaits()) == 1 && w.Awaits()[0].ContextDone
 	}
-	if !leaked || !w.Phase.Kind.Signalled() || w.Main || w.Serving || len(w.Runs) > 0 || j.meantToEnd(w) ||
+	if !leaked || !w.Phase.Signalled() || w.Main || w.Serving || len(w.Runs) > 0 || j.meantToEnd(w) ||
 		slices.ContainsFunc(w.Awaits(), func(o stackdump.Object) bool { return o.Exclusive }) {
 		return false
 	}

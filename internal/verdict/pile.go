@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/internal/waitgraph"
 	"github.com/stuckdump/stuckdump/stackdump"
@@ -119,7 +120,7 @@ type queue struct {
 }
 
 func queueOf(w *waitgraph.Wait) queue {
-	if w.Rule.Kind == rules.Lock {
+	if w.Rule.Kind == diagnose.Lock {
 		return queue{placeOf(w.Bucket), w.LockAddress()}
 	}
 	return queue{placeOf(w.Bucket), w.G.Arg(w.Anchor)}
@@ -132,13 +133,13 @@ func servedQueues(then, now *sample) map[queue]bool {
 	for i := range then.Waits {
 		before := &then.Waits[i]
 		kind := before.Rule.Kind
-		if kind != rules.Lock && kind != rules.PoolWait || before.G.ID == 0 {
+		if kind != diagnose.Lock && kind != diagnose.PoolWait || before.G.ID == 0 {
 			continue
 		}
 		w := now.Goroutine(before.G.ID)
 		switch {
 		case w != nil && placeOf(w.Bucket) == placeOf(before.Bucket):
-		case kind == rules.Lock && (w != nil || whole(now.Dump)),
+		case kind == diagnose.Lock && (w != nil || whole(now.Dump)),
 			w != nil && slices.ContainsFunc(w.Stack.Frames, func(f stackdump.Frame) bool { return f.Func == before.Site.Func }):
 			served[queueOf(before)] = true
 		}

@@ -3,6 +3,7 @@ package verdict
 import (
 	"time"
 
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/internal/waitgraph"
 )
@@ -55,7 +56,7 @@ func failing(w *waitgraph.Wait) bool {
 		return w.NamedRetry
 	case !w.Phase.Bounded():
 		return false
-	case w.Phase.Kind == rules.NetDial || w.Phase.Kind == rules.DNS:
+	case w.Phase.Kind == diagnose.NetDial || w.Phase.Kind == diagnose.DNS:
 		return true
 	}
 	left, limited := w.TimeLeft()
@@ -64,12 +65,12 @@ func failing(w *waitgraph.Wait) bool {
 
 // mayRetry reports whether w can be a step of a loop that fails.
 func mayRetry(w *waitgraph.Wait) bool {
-	return w.Pauses() || w.Park == rules.OnCPU || w.Phase.Bounded() && w.Phase.Kind.Network() && !w.Phase.MidAnswer
+	return w.Pauses() || w.Park == rules.OnCPU || w.Phase.Bounded() && w.Phase.Network() && !w.Phase.MidAnswer
 }
 
 // succeeded reports whether the call of the sample before was answered, or the goroutine has gone on to other work.
 func (c *comparison) succeeded(before, now *waitgraph.Wait) bool {
-	if s := before.Socket; before.Direct && s.TCP != nil && before.Phase.Kind == rules.NetRead {
+	if s := before.Socket; before.Direct && s.TCP != nil && before.Phase.Kind == diagnose.NetRead {
 		if later := c.now.sockets[s.Inode]; later != nil && later.TCP != nil && later.TCP.BytesReceived > s.TCP.BytesReceived {
 			return true
 		}

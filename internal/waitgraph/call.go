@@ -3,6 +3,7 @@ package waitgraph
 import (
 	"slices"
 
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -57,9 +58,9 @@ func (w *Wait) listens(owner *Wait) *bool {
 		return nil
 	case !slices.ContainsFunc(ctx.Runs, owner.inRun):
 		return new(false)
-	case ctx.Awaited || w.Phase.Honours == rules.Yes:
+	case ctx.Awaited || w.Phase.Honours == diagnose.Yes:
 		return new(true)
-	case w.Phase.Honours == rules.No:
+	case w.Phase.Honours == diagnose.No:
 		return new(false)
 	}
 	return nil
@@ -88,15 +89,15 @@ func (c Chain) Timeout(w *Wait) *stackdump.Timeout {
 				consider(*t)
 			}
 		}
-		if ctx := facts.Context; ctx != nil && ctx.Deadline != nil && ctx.Deadline.FiresIn >= 0 && waiter.Phase.Honours != rules.No {
-			if known = false; waiter.Phase.Honours == rules.Yes {
+		if ctx := facts.Context; ctx != nil && ctx.Deadline != nil && ctx.Deadline.FiresIn >= 0 && waiter.Phase.Honours != diagnose.No {
+			if known = false; waiter.Phase.Honours == diagnose.Yes {
 				consider(stackdump.Timeout{Source: stackdump.ContextDeadline, In: ctx.Deadline.FiresIn})
 			}
 		}
 		// A library may be watching a context on another goroutine.
-		unseen := waiter.Described && waiter.Park&rules.OnChannel == 0 && waiter.Phase.Honours != rules.No && facts.Context == nil && !waiter.takesNoContext()
+		unseen := waiter.Described && waiter.Park&rules.OnChannel == 0 && waiter.Phase.Honours != diagnose.No && facts.Context == nil && !waiter.takesNoContext()
 		// And the deadline of a connection that it shares is with the goroutine that reads it.
-		unseen = unseen || waiter.Inner < waiter.Reach && waiter.Park&rules.OnSocket == 0 && waiter.Phase.Kind.Network() && waiter.connection == 0
+		unseen = unseen || waiter.Inner < waiter.Reach && waiter.Park&rules.OnSocket == 0 && waiter.Phase.Network() && waiter.connection == 0
 		known = known && facts.Timeout != nil && !unseen
 		// A tick ends an idle loop's wait. One that waits for a goroutine only comes back to it.
 		if ticker := waiter.Ticker(); ticker != nil {

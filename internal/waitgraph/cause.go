@@ -1,6 +1,7 @@
 package waitgraph
 
 import (
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -83,7 +84,7 @@ func (g *Graph) unranked(w *Wait) *Cause {
 // findCause reads the cause from the facts, and infers it only where they leave it open.
 func (g *Graph) findCause(w *Wait) *Cause {
 	switch {
-	case w.Park&rules.OnNothing != 0 || w.Phase.Kind.Network():
+	case w.Park&rules.OnNothing != 0 || w.Phase.Network():
 		return &noCause
 	case w.awaitsLock():
 		if c := g.holders(w); c != nil {
@@ -103,11 +104,11 @@ func (g *Graph) findCause(w *Wait) *Cause {
 
 func (g *Graph) infer(w *Wait) *Cause {
 	switch kind := w.Phase.Kind; {
-	case kind == rules.Lock:
+	case kind == diagnose.Lock:
 		return g.inferHolder(w)
-	case kind == rules.PoolWait || w.Phase.HeldBy != nil:
+	case kind == diagnose.PoolWait || w.Phase.HeldBy != nil:
 		return g.inferPoolHolders(w)
-	case kind == rules.WaitGroup || kind == rules.ChanSend || kind.Signalled() || w.Park == rules.OnHidden && kind == rules.Unknown:
+	case kind == diagnose.WaitGroup || kind == diagnose.ChanSend || w.Phase.Signalled() || w.Park == rules.OnHidden && kind == diagnose.Unknown:
 		return g.inferChildren(w)
 	}
 	return &noCause

@@ -60,7 +60,7 @@ const maxChain = 32
 // is not holding it up.
 func (g *Graph) Chain(w *Wait) Chain {
 	c := g.follow(w)
-	if len(c.Links) > 0 && w.Phase.Kind.Signalled() && !w.Main && !w.awaitsAnswer() && !c.Links[0].Child() && !g.deadlocked(w) {
+	if len(c.Links) > 0 && w.Phase.Signalled() && !w.Main && !w.awaitsAnswer() && !c.Links[0].Child() && !g.deadlocked(w) {
 		return Chain{End: w}
 	}
 	return c
@@ -118,5 +118,5 @@ func (g *Graph) EachChild(w *Wait, visit func(*Wait)) {
 // Complete reports whether the goroutines that the dump lacks could change nothing that is said of w.
 func (g *Graph) Complete(w *Wait, run *Run) bool {
 	const alone = rules.OnSleep | rules.OnFile | rules.OnProcess | rules.OnCgo | rules.OnSyscall | rules.OnCPU | rules.OnNothing
-	return !g.Dump.Excerpt || w.Park&alone != 0 || w.Phase.Kind.Network() && w.Direct && !run.Abort && !g.writeStalled(w)
+	return !g.Dump.Excerpt || w.Park&alone != 0 || w.Phase.Network() && w.Direct && !run.Abort && !g.writeStalled(w)
 }

@@ -3,8 +3,8 @@ package waitgraph
 import (
 	"slices"
 
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/classify"
-	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -30,7 +30,7 @@ func (g *Graph) otherEnds(w *Wait) *Cause {
 	switch {
 	case len(c.Links) > 0:
 		return c
-	case w.Described || w.Phase.Kind == rules.PoolWait || w.Phase.HeldBy != nil,
+	case w.Described || w.Phase.Kind == diagnose.PoolWait || w.Phase.HeldBy != nil,
 		slices.ContainsFunc(objects, func(o stackdump.Object) bool { return !g.covered(o) }):
 		return nil
 	case slices.ContainsFunc(objects, g.withinReach):

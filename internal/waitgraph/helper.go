@@ -3,6 +3,7 @@ package waitgraph
 import (
 	"cmp"
 
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -177,7 +178,7 @@ func (g *Graph) consult(w *Wait) {
 		}
 		if settled && h.Phase != nil {
 			w.Phase = g.Classifier.Table.Amend(w.Rule, h.Phase)
-			if w.Phase.Kind == rules.NetWrite && len(proven) == 1 {
+			if w.Phase.Kind == diagnose.NetWrite && len(proven) == 1 {
 				w.Mover = proven[0]
 			}
 		}
@@ -185,7 +186,7 @@ func (g *Graph) consult(w *Wait) {
 			break
 		}
 	}
-	if !settled && g.Dump.Partial() && w.Rule.Kind == rules.PoolWait {
+	if !settled && g.Dump.Partial() && w.Rule.Kind == diagnose.PoolWait {
 		w.Doubt = DialMayBeCut
 	}
 	// A caller may have given up on an earlier dial that still goes on, so all must agree.

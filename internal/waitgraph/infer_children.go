@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/classify"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/stackdump"
@@ -34,7 +35,7 @@ func (g *Graph) childIndex() *childIndex {
 	g.children = &childIndex{byParent: map[uint64][]*Wait{}, byStarter: map[startedIn][]*Wait{}}
 	for _, k := range g.Buckets {
 		// Of plumbing, only a library's own network call is worth waiting for.
-		if k.Background && (k.NearestDependency() == "" || k.Rule.Span == rules.Plumbing || !k.Rule.Kind.Network()) {
+		if k.Background && (k.NearestDependency() == "" || k.Rule.Span == rules.Plumbing || !k.Rule.Network()) {
 			continue
 		}
 		starter, grouped, started := k.starter(), k.inGroup(), !k.Background && !k.Main && len(k.Runs) == 0
@@ -86,7 +87,7 @@ func (g *Graph) inferChildren(w *Wait) *Cause {
 }
 
 func (g *Graph) chooseChildren(w *Wait, children []*Wait) *Cause {
-	joins := w.Park == rules.OnWaitGroup || w.Phase.Kind == rules.PoolWait
+	joins := w.Park == rules.OnWaitGroup || w.Phase.Kind == diagnose.PoolWait
 	// A main function that waits for a signal has started the whole program.
 	if !joins && w.Main && len(w.Runs) == 0 && w.Job() == "" && (len(children) > 1 || !g.HasIDs) {
 		return &noCause

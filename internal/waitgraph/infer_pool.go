@@ -3,6 +3,7 @@ package waitgraph
 import (
 	"slices"
 
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/classify"
 	"github.com/stuckdump/stuckdump/internal/rules"
 )
@@ -12,7 +13,7 @@ const unnamedPool = 1
 
 // inferPoolHolders finds the goroutines that hold a place in the pool that w waits for.
 func (g *Graph) inferPoolHolders(w *Wait) *Cause {
-	if w.Phase.Kind == rules.PoolWait && w.Park == rules.OnSend {
+	if w.Phase.Kind == diagnose.PoolWait && w.Park == rules.OnSend {
 		if c := g.inferChildren(w); len(c.Links) > 0 {
 			return c
 		}
@@ -47,7 +48,7 @@ func (g *Graph) inferPoolHolders(w *Wait) *Cause {
 			return &Cause{Unlinked: SeveralSuspects, Suspects: []*Wait{moving[0], moving[rival]}}
 		case len(moving) > 0:
 			return linkAll(moving, w.via(), basis)
-		case w.Phase.Kind != rules.PoolWait:
+		case w.Phase.Kind != diagnose.PoolWait:
 		case len(holders) > 0:
 			return &Cause{Unlinked: PoolReentered}
 		case w.Doubt == 0 && g.whole():
@@ -63,7 +64,7 @@ func (g *Graph) pastTheLimit(w *Wait) []*Wait {
 		return nil
 	}
 	past := g.furtherOn(w, w.Reach)
-	if len(past) > 0 || w.Phase.HeldBy != nil || w.Phase.Kind != rules.PoolWait {
+	if len(past) > 0 || w.Phase.HeldBy != nil || w.Phase.Kind != diagnose.PoolWait {
 		return past
 	}
 	// A semaphore is often taken for a goroutine that is then started, or in a function of its own.
@@ -104,9 +105,9 @@ func (g *Graph) poolUsers(waiter *Wait) *poolUsers {
 				continue
 			}
 			pool := w.receiverOf(poolType)
-			if k.Background && !k.Rule.Kind.Network() {
+			if k.Background && !k.Rule.Network() {
 				// The parent of a transaction's watcher has the transaction, unless it has since left it behind.
-				if w = g.Goroutine(w.G.Parent); w == nil || w.Background || w.Phase.Kind.Signalled() && w.Entry() == w.Reach {
+				if w = g.Goroutine(w.G.Parent); w == nil || w.Background || w.Phase.Signalled() && w.Entry() == w.Reach {
 					continue
 				}
 			}

@@ -3,7 +3,7 @@ package waitgraph
 import (
 	"slices"
 
-	"github.com/stuckdump/stuckdump/internal/rules"
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -87,15 +87,15 @@ func (l Link) handedOver() bool {
 // via is what w waits on.
 func (w *Wait) via() Via {
 	switch kind := w.Phase.Kind; {
-	case kind == rules.Lock:
+	case kind == diagnose.Lock:
 		return ViaLock
-	case kind == rules.PoolWait:
+	case kind == diagnose.PoolWait:
 		return ViaPool
 	case w.Phase.HeldBy != nil:
 		return ViaSharedCall
-	case kind == rules.WaitGroup:
+	case kind == diagnose.WaitGroup:
 		return ViaWaitGroup
-	case kind == rules.Cond:
+	case kind == diagnose.Cond:
 		return ViaCond
 	}
 	return ViaChannel

@@ -1,6 +1,7 @@
 package waitgraph
 
 import (
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -28,13 +29,13 @@ func severityOf(c Chain) severity {
 		return inLoop
 	case c.End.hopeless() && c.End.Park != rules.OnNever:
 		return inOperation
-	case phase.Bounded() && phase.Kind.Network():
+	case phase.Bounded() && phase.Network():
 		return inRequest
 	case phase.Bounded():
 		return inOperation
-	case phase.Kind.Network():
+	case phase.Network():
 		return onStream
-	case !phase.Kind.Signalled() && phase.Kind != rules.Unknown && phase.Kind != rules.WaitGroup:
+	case !phase.Signalled() && phase.Kind != diagnose.Unknown && phase.Kind != diagnose.WaitGroup:
 		return working
 	}
 	return idle

@@ -13,7 +13,7 @@ import (
 // connection or cancel the call's context, or the other end of a channel that was not looked for.
 func (g *Graph) Relays(w *Wait, c Chain) (cancel, timer bool) {
 	end := c.End
-	if !end.awaitsLock() && !end.Phase.Kind.Network() && len(g.unranked(end).Links) == 0 &&
+	if !end.awaitsLock() && !end.Phase.Network() && len(g.unranked(end).Links) == 0 &&
 		slices.ContainsFunc(end.Awaits(), func(o stackdump.Object) bool { return fromGoroutine(o) && !g.covered(o) }) {
 		return true, true
 	}

@@ -1,6 +1,7 @@
 package waitgraph
 
 import (
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -42,7 +43,7 @@ type Owned struct {
 func (g *Graph) Owned(w *Wait, run *Run) Owned {
 	chain := g.Chain(w)
 	switch {
-	case !g.HasIDs && chain.End.Phase.Kind.Network():
+	case !g.HasIDs && chain.End.Phase.Network():
 		return Owned{Refusal: NoIDs}
 	case !g.HasIDs:
 		return Owned{Refusal: NotOnNetwork}
@@ -55,7 +56,7 @@ func (g *Graph) Owned(w *Wait, run *Run) Owned {
 		seen  = map[*stackdump.Socket]bool{}
 	)
 	for _, worker := range team.members {
-		if !worker.Phase.Kind.Network() {
+		if !worker.Phase.Network() {
 			continue
 		}
 		if refusal := g.refuse(worker, run, team); refusal != 0 {
@@ -70,7 +71,7 @@ func (g *Graph) Owned(w *Wait, run *Run) Owned {
 		return Owned{Sockets: owned.Sockets}
 	case owned.Refusal != 0:
 		return owned
-	case !chain.End.Phase.Kind.Network():
+	case !chain.End.Phase.Network():
 		return Owned{Refusal: NotOnNetwork}
 	case chain.LastChild() == chain.End:
 		return Owned{Refusal: LinkNotProven}
@@ -82,7 +83,7 @@ func (g *Graph) Owned(w *Wait, run *Run) Owned {
 func (g *Graph) refuse(w *Wait, run *Run, t team) Refusal {
 	s := w.Socket
 	switch {
-	case w.Phase.Kind == rules.DNS || w.Phase.Kind == rules.NetDial:
+	case w.Phase.Kind == diagnose.DNS || w.Phase.Kind == diagnose.NetDial:
 		return NotConnectedYet
 	case w.Park == rules.OnAccept:
 		return Accepting

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/classify"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/stackdump"
@@ -105,7 +106,7 @@ func (g *Graph) resultAwaited(w *Wait, frames int, t team) bool {
 		}
 		waiters := g.objectIndex().waiters[ref.Addr]
 		for _, other := range waiters[:min(len(waiters), maxCandidates)] {
-			if t.has(other) || t.has(g.Goroutine(other.G.Parent)) && len(other.Runs) == 0 || other.Background || other.Phase.Kind == rules.PoolWait {
+			if t.has(other) || t.has(g.Goroutine(other.G.Parent)) && len(other.Runs) == 0 || other.Background || other.Phase.Kind == diagnose.PoolWait {
 				continue
 			}
 			// A loop that takes whatever comes, such as a logger's, does not depend on this call.
@@ -158,7 +159,7 @@ func (g *Graph) sharingIndex() *sharingIndex {
 		if descriptorLock.Among(k.Names) && socketCalls.Among(k.Names) {
 			g.sharing.behindDescriptor = append(g.sharing.behindDescriptor, k.Members...)
 		}
-		if k.Park&(rules.OnLock|rules.OnChannel|rules.OnCond|rules.OnWaitGroup) == 0 || k.Rule.Kind == rules.PoolWait {
+		if k.Park&(rules.OnLock|rules.OnChannel|rules.OnCond|rules.OnWaitGroup) == 0 || k.Rule.Kind == diagnose.PoolWait {
 			continue
 		}
 		follows := len(k.Runs) > 0 && k.Inner < len(k.Names) && !k.Described && k.Park&(rules.OnLock|rules.OnSend) == 0

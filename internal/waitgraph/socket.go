@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -65,7 +66,7 @@ func (g *Graph) findSockets() {
 		if w.Poll >= 0 && w.Park&(rules.OnSocket|rules.OnDial) != 0 && w.G.Arg(w.Poll) != 0 {
 			w.connection = w.G.Arg(w.Poll)
 			g.onConnection[w.connection] = append(g.onConnection[w.connection], w)
-		} else if c := w.facts().Connection; c != nil && w.Phase.Kind.Network() {
+		} else if c := w.facts().Connection; c != nil && w.Phase.Network() {
 			w.connection = c.Poll
 		}
 		if w.connection != 0 {
@@ -84,7 +85,7 @@ func (g *Graph) findStalledWrites() {
 		for _, sender := range k.Members {
 			w := g.Goroutine(sender.G.Parent)
 			queued := k.Park == rules.OnLock || slices.ContainsFunc(sender.Awaits(), func(o stackdump.Object) bool { return o.Exclusive })
-			if !queued || w == nil || w.Phase.Protocol != rules.HTTP2 {
+			if !queued || w == nil || w.Phase.Protocol != diagnose.HTTP2 {
 				continue
 			}
 			if writer := g.writer(w); writer != nil && writer.caller() != w {

@@ -36,7 +36,7 @@ func (g *Graph) findTransfers() {
 
 // transfer names the library function in which k waits for others to do its network I/O, if it does.
 func (k *Bucket) transfer() string {
-	if k.Park&(rules.OnChannel|rules.OnWaitGroup) == 0 || !k.Rule.Kind.Network() || k.Inner >= k.Reach {
+	if k.Park&(rules.OnChannel|rules.OnWaitGroup) == 0 || !k.Rule.Network() || k.Inner >= k.Reach {
 		return ""
 	}
 	return classify.Enclosing(k.Symbols[k.Inner].Name)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -12,11 +13,11 @@ import (
 var (
 	// Crashed is that of the goroutine that ended the process.
 	Crashed = &rules.Rule{
-		Kind: rules.Unknown, What: "it crashed the process, and waits for nothing", Span: rules.Endless, Honours: rules.NotKnown,
+		Kind: diagnose.Unknown, What: "it crashed the process, and waits for nothing", Span: rules.Endless, Honours: diagnose.NotKnown,
 		Fix: rules.Fix{Change: "fix the fault that the message above the dump names"},
 	}
 	pollingLock = &rules.Rule{
-		Kind: rules.FileIO, What: "waiting for a file lock, which it seems to retry between sleeps", Span: rules.Ends, Honours: rules.NotKnown,
+		Kind: diagnose.FileIO, What: "waiting for a file lock, which it seems to retry between sleeps", Span: rules.Ends, Honours: diagnose.NotKnown,
 		Fix: rules.Fix{Change: "put a limit on the wait for the lock, such as the library's open timeout"},
 	}
 )
@@ -57,9 +58,9 @@ func (w *Wait) HasTimer() bool {
 // Pauses reports whether w waits only for time to pass, and not for a ticker.
 func (w *Wait) Pauses() bool {
 	switch {
-	case w.Phase.Kind == rules.Sleep:
+	case w.Phase.Kind == diagnose.Sleep:
 		return true
-	case w.Park&(rules.OnReceive|rules.OnSelect) == 0 || w.Phase.Bounded() || w.Phase.Kind.Network():
+	case w.Park&(rules.OnReceive|rules.OnSelect) == 0 || w.Phase.Bounded() || w.Phase.Network():
 		return false
 	case len(w.Awaits()) == 0:
 		return w.Park == rules.OnSelect && w.NamedRetry

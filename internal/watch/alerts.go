@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/internal/incident"
 	"github.com/stuckdump/stuckdump/internal/outbox"
 	"github.com/stuckdump/stuckdump/internal/words"
@@ -63,7 +64,7 @@ func (h *hang) continuedBy(f *diagnose.Finding) bool {
 	peer := func(f *diagnose.Finding) string { return cmp.Or(f.Peer, f.LikelyPeer) }
 	return slices.ContainsFunc(f.Goroutines, func(id uint64) bool { return slices.Contains(h.finding.Goroutines, id) }) &&
 		f.WaitSeconds >= h.finding.WaitSeconds ||
-		f.Key() == h.finding.Key() && peer(f) == peer(&h.finding)
+		diagnosis.KeyOf(f) == diagnosis.KeyOf(&h.finding) && peer(f) == peer(&h.finding)
 }
 
 func (t *watched) hangOf(f *diagnose.Finding) *hang {

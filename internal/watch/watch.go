@@ -13,7 +13,7 @@ import (
 type Config struct {
 	// Interval is the time between looks, and Timeout the longest that one may take.
 	Interval, Timeout time.Duration
-	// MinWait and Ignore are those of diagnose.Input.
+	// MinWait and Ignore are those of diagnosis.Input.
 	MinWait time.Duration
 	Ignore  func(function string) bool
 	// Post is given each alert, and Note each line about the watching itself. Neither may block, and

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/internal/words"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -34,7 +34,7 @@ type watched struct {
 	target
 	// program names its alerts, unless a finding has a job.
 	program string
-	history *diagnose.History
+	history *diagnosis.History
 	hangs   []*hang
 }
 
@@ -120,7 +120,7 @@ func (w *Watcher) lookAt(ctx context.Context, id int) error {
 		if err != nil {
 			return err
 		}
-		t = &watched{target: opened, program: w.source.name, history: diagnose.NewHistory(diagnose.Input{MinWait: w.config.MinWait, Ignore: w.config.Ignore})}
+		t = &watched{target: opened, program: w.source.name, history: diagnosis.NewHistory(diagnosis.Input{MinWait: w.config.MinWait, Ignore: w.config.Ignore})}
 	}
 	dump, err := t.dump(ctx)
 	if _, gone := errors.AsType[goneError](err); gone || err != nil && !known {

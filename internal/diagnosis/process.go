@@ -1,0 +1,150 @@
+package diagnosis
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/explain"
+	"github.com/stuckdump/stuckdump/internal/rules"
+	"github.com/stuckdump/stuckdump/internal/verdict"
+	"github.com/stuckdump/stuckdump/internal/words"
+	"github.com/stuckdump/stuckdump/stackdump"
+)
+
+// Input is the evidence about one process.
+type Input struct {
+	// Samples are dumps of the process, oldest first. Findings describe the last.
+	Samples []*stackdump.Dump
+	// Runs are the runs that the process's watchdog has under way, if it is known to have one.
+	Runs []Run
+	// MinWait is how long an operation that is meant to end must last to be stuck.
+	MinWait time.Duration
+	// Ignore, if set, is asked about the full names of functions. A wait that has one for which it
+	// is true on its stack, or on its root's, is never stuck.
+	Ignore func(function string) bool
+}
+
+// A Result is the diagnosis of one process, or of several merged.
+type Result struct {
+	// Findings are sorted by what to look at first.
+	Findings []diagnose.Finding
+	// Plumbing counts the goroutines that are not listed: idle connections, accept loops, runtime helpers.
+	Plumbing int
+}
+
+// Process diagnoses one process.
+func Process(in Input) Result { return NewHistory(in).Diagnose() }
+
+func (d *diagnosis) process(j *verdict.Judge, minWait time.Duration) Result {
+	var (
+		result Result
+		groups []*group
+		byKey  = map[groupKey]*group{}
+	)
+	for _, k := range d.graph.Buckets {
+		var g *group
+		for _, w := range k.Members {
+			if !j.Listed(w) {
+				result.Plumbing += w.G.Count
+				continue
+			}
+			o := d.observe(w, w.Job())
+			o.verdict = j.Judge(w, o.chain)
+			if key := d.groupKey(&o); g == nil || g.key != key {
+				if g = byKey[key]; g == nil {
+					g = &group{key: key, first: o}
+					byKey[key], groups = g, append(groups, g)
+				}
+			}
+			g.add(&o)
+		}
+	}
+	result.Findings = make([]diagnose.Finding, len(groups))
+	for i, g := range groups {
+		result.Findings[i] = g.finding(d.finding(&g.first, minWait), j.Trend(g.first.Bucket))
+	}
+	Sort(result.Findings)
+	return result
+}
+
+// suspension is the finding for a process that cannot run, and has not for so long at least.
+func suspension(p *stackdump.Program, age time.Duration) diagnose.Finding {
+	what := "the process " + words.Halted(string(p.State)) + ", so none of its goroutines can run"
+	return diagnose.Finding{
+		Verdict: diagnose.Stuck, Kind: diagnose.Unknown, Count: 1, What: what, Summary: what, HonoursContext: diagnose.No, NextStep: explain.Resume(p),
+		WaitSeconds: age.Seconds(), Priority: math.MaxInt32, Evidence: []string{}, Stack: []diagnose.Frame{},
+	}
+}
+
+// A groupKey is what the goroutines of one finding have in common.
+type groupKey struct {
+	job, callers, resource string
+	site, rootSite         stackdump.Frame
+	phase, root            *rules.Rule
+	// healthy keeps those that are known to be well out of the count of those that are stuck.
+	healthy bool
+}
+
+func (d *diagnosis) groupKey(o *observation) groupKey {
+	key := groupKey{job: o.job, callers: d.view(o.Class).callersKey, site: o.Site, phase: o.Phase, healthy: o.verdict.Ground <= verdict.Looping}
+	if r := o.chain.End.Resource(); r != nil && r.Kind != stackdump.File {
+		key.resource = explain.Resource(r)
+	}
+	if o.chain.End != o.Wait {
+		key.rootSite, key.root = o.chain.End.Site, o.chain.End.Phase
+	}
+	return key
+}
+
+type group struct {
+	key groupKey
+	// first is the member with the strongest evidence, which speaks for the rest.
+	first        observation
+	count, stuck int
+	sure         int
+	young        bool
+	peers        map[string]int
+	ids          []uint64
+}
+
+func (g *group) add(o *observation) {
+	if cmp.Or(cmp.Compare(o.verdict.Ground, g.first.verdict.Ground), cmp.Compare(o.verdict.Age, g.first.verdict.Age)) > 0 {
+		g.first = *o
+	}
+	g.count, g.young = g.count+o.G.Count, g.young || o.verdict.TooYoung
+	if o.verdict.Ground.Stuck() {
+		g.stuck += o.G.Count
+	}
+	if o.socket != nil {
+		if g.peers == nil {
+			g.peers = map[string]int{}
+		}
+		g.peers[o.socket.Peer] += o.G.Count
+	}
+	if o.proven {
+		g.sure += o.G.Count
+	}
+	if o.G.ID != 0 && len(g.ids) < maxIDs {
+		g.ids = append(g.ids, o.G.ID)
+	}
+}
+
+// finding makes the finding of the first member that of them all.
+func (g *group) finding(f diagnose.Finding, trend verdict.Trend) diagnose.Finding {
+	f.Count, f.Goroutines, f.TooYoung = g.count, g.ids, g.young && f.Verdict == diagnose.Waiting
+	slices.Sort(f.Goroutines)
+	addEvidence(&f, explain.PartlyStuck(g.stuck, g.count), explain.Trend(trend))
+	switch peer := cmp.Or(f.Peer, f.LikelyPeer); {
+	case len(g.peers) == 0:
+	case g.peers[peer] < g.count:
+		forgetPeer(&f)
+		f.Evidence = append(f.Evidence, explain.SeveralPeers(g.peers))
+	case g.sure < g.count:
+		f.Peer, f.LikelyPeer = "", peer
+	}
+	summarise(&f)
+	return f
+}

@@ -1,0 +1,85 @@
+package diagnosis
+
+import (
+	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/classify"
+	"github.com/stuckdump/stuckdump/internal/explain"
+	"github.com/stuckdump/stuckdump/internal/peer"
+	"github.com/stuckdump/stuckdump/internal/rules"
+	"github.com/stuckdump/stuckdump/internal/verdict"
+	"github.com/stuckdump/stuckdump/internal/waitgraph"
+	"github.com/stuckdump/stuckdump/stackdump"
+)
+
+// The marks by which a watchdog's run is found in a dump.
+const (
+	// RunFunc is on the stack of a run's own goroutine, once for each nested run.
+	// Its first argument is the run's id.
+	RunFunc = classify.RunFunc
+	// JobLabel is the pprof label that holds the job's name.
+	JobLabel = waitgraph.JobLabel
+	// SlotLabel is the pprof label that tells apart the concurrent runs of a job. Slots are reused
+	// and labels are inherited, so a slot only nominates a goroutine.
+	SlotLabel = waitgraph.SlotLabel
+)
+
+// A Run is one execution of a job, as its watchdog knows it.
+type Run = waitgraph.Run
+
+// A Sighting is an earlier look at a run's goroutine, which shows whether it is advancing.
+type Sighting = waitgraph.Sighting
+
+// A RunFinding is the diagnosis of one run.
+type RunFinding struct {
+	// Finding has a Count of one. It is nil if the run's goroutine is not in the dump beyond doubt.
+	// Runs may share one, so it must not be changed.
+	Finding *diagnose.Finding
+	// Owned are the connections that the dump proves the run, or a child it waits for, to be blocked on,
+	// and that nothing else uses. Only these may be reset.
+	Owned []stackdump.Socket
+	// NotOwned says why Owned is empty, and what to change.
+	NotOwned string
+	// Complete is set unless the dump is an excerpt, and the rest of the process could change the answer.
+	Complete bool
+}
+
+// Runs diagnoses the runs of a watchdog from a dump of its process. The result is aligned with runs.
+func Runs(dump *stackdump.Dump, runs []Run) []RunFinding {
+	d, found := newDiagnosis(waitgraph.New(dump), runs)
+	// In a profile, runs that wait alike cannot be told apart, so they share a finding.
+	type likeness struct {
+		bucket, rootBucket *waitgraph.Bucket
+		phase, root        *rules.Rule
+		job, rootJob       string
+		doubt              waitgraph.Doubt
+		likely             peer.Likely
+		overdue            bool
+	}
+	described := map[likeness]*diagnose.Finding{}
+	results := make([]RunFinding, len(runs))
+	for i, w := range found {
+		run := &runs[i]
+		if run.Bystander {
+			results[i].Complete = true
+			continue
+		}
+		if w == nil {
+			results[i] = RunFinding{NotOwned: explain.RunNotFound, Complete: !dump.Excerpt}
+			continue
+		}
+		o := d.observe(w, run.Job)
+		o.verdict = verdict.OfRun(d.graph, w, run)
+		end := o.chain.End
+		key := likeness{w.Bucket, end.Bucket, w.Phase, end.Phase, run.Job, end.Job(), end.Doubt, o.likely, run.Overdue}
+		f := described[key]
+		if f == nil {
+			f = new(d.finding(&o, 0))
+			if w.G.ID == 0 {
+				described[key] = f
+			}
+		}
+		owned := d.graph.Owned(w, run)
+		results[i] = RunFinding{Finding: f, Owned: owned.Sockets, NotOwned: explain.NotOwned(owned, dump), Complete: d.graph.Complete(w, run)}
+	}
+	return results
+}
