@@ -30,7 +30,7 @@ type Layout struct {
 	// Module is moduledata. Names, Units and PCTables came with Go 1.16, and FuncData with 1.18.
 	Module struct{ Names, Units, Files, PCTables, Funcs, Index, MinPC, MaxPC, Text, FuncData, Next uint64 }
 	// Types are the fields of moduledata that bound the type descriptors, and Data those that bound the variables with pointers.
-	Types, Data struct{ Start, End uint64 }
+	Types, Data Section
 	// Func is _func. It has EntryOffset from Go 1.18, and an address in its place before.
 	Func    struct{ EntryOffset, Name, ArgSize, SP, File, Line, PCDataCount, Unit, ID, FuncDataCount uint64 }
 	Inlined struct{ Size, ID, Name, ParentPC uint64 }
@@ -43,6 +43,9 @@ type Layout struct {
 	// Labels gives the size of pprof's label set in whichever form it has.
 	Labels struct{ List, Map uint64 }
 }
+
+// A Section is the two fields of moduledata that bound a part of the program.
+type Section struct{ Start, End uint64 }
 
 // A binding fills one number of a Layout from the first of names that is known.
 type binding struct {

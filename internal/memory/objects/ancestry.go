@@ -45,19 +45,11 @@ func (in *Inspector) parent(ctx values.Value) (parent values.Value, known bool) 
 
 // delegate returns the one context in a type of the program's own, if its Done method does no more than call that one's.
 func (in *Inspector) delegate(ctx values.Value) values.Value {
-	var inner values.Value
-	for _, field := range ctx.Fields() {
-		if field.Is("context.Context") {
-			if inner.Found() {
-				return values.Value{}
-			}
-			inner = field
-		}
-	}
-	if !inner.Found() || !in.code.OnlyForwards(ctx.Method(doneMethod), doneMethod) {
+	inner := ctx.FieldsOf("context.Context")
+	if len(inner) != 1 || !in.code.OnlyForwards(ctx.Method(doneMethod), doneMethod) {
 		return values.Value{}
 	}
-	return inner
+	return inner[0]
 }
 
 // lineage yields a context and its ancestors, and then the zero Value if they do not lead to a root.
@@ -157,7 +149,7 @@ func (in *Inspector) cancelledBy(closure uint64) values.Value {
 	case fn == nil || !strings.HasSuffix(fn.Calls[len(fn.Calls)-1].File, "context/context.go"):
 		return values.Value{}
 	case strings.Contains(fn.Name, "AfterFunc"):
-		return in.types.Struct("context.afterFuncCtx").At(ctx)
+		return in.Types.Struct("context.afterFuncCtx").At(ctx)
 	}
 	return in.cancelContextAt(ctx)
 }
@@ -183,9 +175,9 @@ func (in *Inspector) appendChildren(children []values.Value, part uint64, levels
 			return children
 		case at == key:
 		case in.heap.at(word).size == 0:
-			if t := in.types.Implements(word); t != nil && t.Name == "context.canceler" {
+			if t := in.Types.Implements(word); t != nil && t.Name == "context.canceler" {
 				key = at + wordSize
-				if child := in.types.Concrete(word, in.Heap.U64(key)); child.Found() {
+				if child := in.Types.Concrete(word, in.Heap.U64(key)); child.Found() {
 					children = append(children, child)
 				}
 			}

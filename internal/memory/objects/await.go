@@ -85,7 +85,7 @@ func (in *Inspector) channelsOf(g values.Value, sends bool) []stackdump.Object {
 			return nil
 		}
 		// The runtime sends signals, from no goroutine's code that can be followed.
-		o.Unsearched = !in.code.CanRead() || in.types.At(ch.Field("elemtype").Uint()).At(ch.Addr).Is("os.Signal")
+		o.Unsearched = !in.code.CanRead() || in.Types.At(ch.Field("elemtype").Uint()).At(ch.Addr).Is("os.Signal")
 		if sudog.Field("isSelect").Uint() != 0 {
 			o.Exclusive = isSend(sudog, ch)
 		}
@@ -128,7 +128,7 @@ func (in *Inspector) namePool(g *proc.Goroutine, w *wait, awaits []stackdump.Obj
 	if w.poolKind == stackdump.Semaphore {
 		typeName, taken, size = "golang.org/x/sync/semaphore.Weighted", "cur", "size"
 	}
-	pool := in.types.Struct(typeName).At(g.Arg(w.pool))
+	pool := in.Types.Struct(typeName).At(g.Arg(w.pool))
 	o := stackdump.Object{Kind: w.poolKind, Addr: g.Arg(w.pool), Len: int(pool.Field(taken).Int()), Cap: int(pool.Field(size).Int())}
 	return append([]stackdump.Object{o}, slices.DeleteFunc(awaits, func(o stackdump.Object) bool { return !o.ContextDone })...)
 }

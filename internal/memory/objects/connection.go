@@ -82,7 +82,7 @@ func (in *Inspector) readCarriedContext(c *call, field values.Value) {
 
 // findCarrier looks among a frame's live words for one that has the carrier's size and an itab in the right place.
 func (in *Inspector) findCarrier(g *proc.Goroutine, at carrierFrame) values.Value {
-	t := in.types.Struct(at.typeName)
+	t := in.Types.Struct(at.typeName)
 	for s, word := range in.liveWords(g) {
 		if s.frame != at.frame {
 			continue
@@ -134,14 +134,11 @@ func unwrapConn(conn values.Value) (poll uint64, serverName string) {
 		if conn.Is("tls.Conn") && conn.Field("isClient").Uint() != 0 {
 			serverName = conn.Field("config", "ServerName").Text(maxAddress)
 		}
-		var inner values.Value
-		for _, field := range conn.Fields() {
-			if field.Is("net.Conn") || field.Is("*net.TCPConn") || field.Is("*tls.Conn") {
-				inner = field
-				break
-			}
+		inner := conn.FieldsOf("net.Conn", "*net.TCPConn", "*tls.Conn")
+		if len(inner) == 0 {
+			break
 		}
-		conn = inner
+		conn = inner[0]
 	}
 	return 0, serverName
 }

@@ -101,14 +101,14 @@ func (in *Inspector) contextAt(stack []byte, offset uint64) values.Value {
 	if !in.isContextItab(itab) {
 		return values.Value{}
 	}
-	return in.types.Concrete(itab, space.Word(stack, offset+wordSize))
+	return in.Types.Concrete(itab, space.Word(stack, offset+wordSize))
 }
 
 // isContextItab knows only the itabs that the linker made, which are among the type descriptors or follow them.
 func (in *Inspector) isContextItab(word uint64) bool {
-	if word < in.types.Start || word >= in.globals.Start || word%wordSize != 0 {
+	if word < in.Types.Start || word >= in.Globals.Start || word%wordSize != 0 {
 		return false
 	}
-	t := in.types.At(in.Table.U64(word))
+	t := in.Types.At(in.Table.U64(word))
 	return t != nil && t.Name == "context.Context"
 }

@@ -1,14 +1,10 @@
 package objects
 
 import (
-	"fmt"
-	"math"
 	"slices"
 	"time"
 
-	"github.com/stuckdump/stuckdump/internal/memory/layout"
 	"github.com/stuckdump/stuckdump/internal/memory/proc"
-	"github.com/stuckdump/stuckdump/internal/memory/space"
 	"github.com/stuckdump/stuckdump/internal/memory/uses"
 	"github.com/stuckdump/stuckdump/internal/memory/values"
 	"github.com/stuckdump/stuckdump/stackdump"
@@ -17,10 +13,7 @@ import (
 // An Inspector reads the facts of one program's goroutines. It is for one goroutine at a time.
 type Inspector struct {
 	*proc.Program
-	types *values.Types
-	code  *uses.Reader
-	// globals is where the variables that have pointers are.
-	globals space.Range
+	code *uses.Reader
 
 	// These are found when the first goroutine is seen.
 	heap                                     *heap
@@ -44,30 +37,18 @@ type look struct {
 
 // New returns an Inspector that has read nothing yet.
 func New(p *proc.Program) *Inspector {
-	release := math.MaxInt
-	_, _ = fmt.Sscanf(layout.Release(p.Version), "go1.%d", &release) // a development build is the newest
-	main, l := p.Table.Modules[0], p.Layout
-	between := func(start, end uint64) space.Range {
-		return space.Range{Start: main.U64(main.Addr + start), End: main.U64(main.Addr + end)}
-	}
-	types, globals := between(l.Types.Start, l.Types.End), between(l.Data.Start, l.Data.End)
-	return &Inspector{
-		Program: p,
-		types:   values.NewTypes(p.Mem, p.Table.View, p.Heap, types, release),
-		code:    uses.NewReader(p, release, types, globals),
-		globals: globals,
-	}
+	return &Inspector{Program: p, code: uses.NewReader(p, p.Release, p.Types.Range, p.Globals)}
 }
 
 // begin gets ready to read a goroutine.
 func (in *Inspector) begin(g *proc.Goroutine) {
 	if in.heap == nil {
-		in.gType, in.sudog, in.hchan = in.types.Struct("runtime.g"), in.types.Struct("runtime.sudog"), in.types.Struct("runtime.hchan")
-		in.timerCtx, in.cancelCtx = in.types.Struct("context.timerCtx"), in.types.Struct("context.cancelCtx")
-		in.watched = in.types.Struct(watchdogPackage+".run") != nil
+		in.gType, in.sudog, in.hchan = in.Types.Struct("runtime.g"), in.Types.Struct("runtime.sudog"), in.Types.Struct("runtime.hchan")
+		in.timerCtx, in.cancelCtx = in.Types.Struct("context.timerCtx"), in.Types.Struct("context.cancelCtx")
+		in.watched = in.Types.Struct(watchdogPackage+".run") != nil
 		// The second is inlined in the first, unless the program is unoptimized.
 		arenas := slices.Concat(in.Table.Modules[0].References("runtime.findObject"), in.Table.Modules[0].References("runtime.spanOf"))
-		in.heap = findHeap(in.Heap, in.types.Struct("runtime.mspan"), arenas, in.gType.At(g.Addr))
+		in.heap = findHeap(in.Heap, in.Types.Struct("runtime.mspan"), arenas, in.gType.At(g.Addr))
 	}
 	if in.look == nil || in.look.now != in.Now {
 		in.look = &look{now: in.Now, nearContexts: map[uint64]uint64{}, fruitless: map[*proc.Trace]int{}}

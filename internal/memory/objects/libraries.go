@@ -41,7 +41,7 @@ func (s *search) findConnections() {
 func (s *search) connectionHolders() []*values.Type {
 	if s.sqlTypes == nil {
 		for _, name := range []string{"driverConn", "Tx", "Conn", "Rows"} {
-			s.sqlTypes = append(s.sqlTypes, s.types.Struct("database/sql."+name))
+			s.sqlTypes = append(s.sqlTypes, s.Types.Struct("database/sql."+name))
 		}
 	}
 	return s.sqlTypes
@@ -68,7 +68,7 @@ func (s *search) findServed() {
 		if !ok {
 			continue
 		}
-		field := s.heap.around(word, s.types.Struct(server.typeName)).Field(path(server.field)...)
+		field := s.heap.around(word, s.Types.Struct(server.typeName)).Field(path(server.field)...)
 		channels := []uint64{field.Uint()}
 		for i := range min(field.Len(), maxChannels) {
 			channels = append(channels, field.Index(i).Uint())

@@ -7,7 +7,6 @@ import (
 	"github.com/stuckdump/stuckdump/internal/memory/layout"
 	"github.com/stuckdump/stuckdump/internal/memory/proc"
 	"github.com/stuckdump/stuckdump/internal/memory/space"
-	"github.com/stuckdump/stuckdump/internal/memory/uses"
 )
 
 // maxSlots bounds the words of one stack that are looked at.
@@ -112,7 +111,7 @@ func (in *Inspector) liveWords(g *proc.Goroutine) iter.Seq2[slot, uint64] {
 			}
 		}
 		// The collector finds these through the goroutine, and not through the frames.
-		for d := range in.deferredCalls(g) {
+		for d := range in.Defers(g) {
 			follow(d.Closure)
 			frame := slices.IndexFunc(g.Trace.Frames, func(f proc.Frame) bool { return g.SP+f.SP == d.SP })
 			for _, word := range in.heap.words(d.Closure) {
@@ -130,24 +129,6 @@ func (in *Inspector) liveWords(g *proc.Goroutine) iter.Seq2[slot, uint64] {
 					return
 				}
 			}
-		}
-	}
-}
-
-// deferredCalls yields the latest in the goroutine's list of defers, whose records are in its stack or in the heap.
-func (in *Inspector) deferredCalls(g *proc.Goroutine) iter.Seq[uses.Deferred] {
-	const maxDeferred = 64
-	word := func(addr uint64) uint64 {
-		if g.Bounds.Contains(addr) {
-			return g.Word(addr)
-		}
-		return in.Heap.U64(addr)
-	}
-	return func(yield func(uses.Deferred) bool) {
-		l := &in.Layout.Defer
-		d := space.Word(g.Raw, l.First)
-		for i := 0; d != 0 && i < maxDeferred && yield(uses.Deferred{Closure: word(d + l.Func), SP: word(d + l.SP)}); i++ {
-			d = word(d + l.Link)
 		}
 	}
 }

@@ -154,7 +154,7 @@ func (s *search) isBookkeeping(object uint64) bool {
 		return true
 	}
 	if s.heap.at(object).size > maxHeaderless {
-		t := s.types.At(s.Heap.U64(object))
+		t := s.Types.At(s.Heap.U64(object))
 		return t != nil && slices.ContainsFunc(bookkeepers, func(pkg string) bool { return strings.HasPrefix(t.Name, pkg) })
 	}
 	return s.heap.holds(s.sudog.At(object)) && isGoroutine(s.Heap.U64(object))

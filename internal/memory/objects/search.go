@@ -132,7 +132,7 @@ func (s *search) visit(g *proc.Goroutine, facts *stackdump.Facts) {
 	if stack.seen++; stack.seen > sampleSize && !stack.matters {
 		return
 	}
-	s.deferred = slices.AppendSeq(s.deferred[:0], s.deferredCalls(g))
+	s.deferred = slices.AppendSeq(s.deferred[:0], s.Defers(g))
 	if stack.seen > sampleSize {
 		s.noteUses(s.code.Along(g, s.deferred, stack.leads))
 		return

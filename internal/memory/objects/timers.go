@@ -96,7 +96,7 @@ func (in *Inspector) processors() []values.Value {
 		var all []values.Value
 		count := in.Heap.U64(slice + wordSize)
 		for i := range min(count, maxProcessors) {
-			p := in.types.Struct("runtime.p").At(in.Heap.U64(in.Heap.U64(slice) + i*wordSize))
+			p := in.Types.Struct("runtime.p").At(in.Heap.U64(in.Heap.U64(slice) + i*wordSize))
 			if !in.heap.holds(p) || p.Field("id").Uint() != i {
 				break
 			}

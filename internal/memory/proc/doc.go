@@ -6,5 +6,5 @@
 // (visit.go, copy.go); walk its stack (unwind.go), or infer it if it is on a CPU (running.go); and
 // name the frames as a traceback would (trace.go).
 //
-// Of this module it imports only stackdump, space, symtab and layout.
+// Of this module it imports only stackdump, space, symtab, values and layout.
 package proc

@@ -1,6 +1,8 @@
 package proc
 
 import (
+	"iter"
+
 	"github.com/stuckdump/stuckdump/internal/memory/space"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -63,4 +65,25 @@ func (p *Program) Model(g *Goroutine) (model stackdump.Goroutine, hasLabels bool
 	}
 	model.Labels, hasLabels = p.labels.read(g.labelSet)
 	return model, hasLabels
+}
+
+// A Deferred is a call in a goroutine's list of defers, with the stack pointer of the frame that will make it.
+type Deferred struct{ Closure, SP uint64 }
+
+// Defers yields the goroutine's list of defers, the latest first. Its records are in the stack or in the heap.
+func (p *Program) Defers(g *Goroutine) iter.Seq[Deferred] {
+	const maxDeferred = 1 << 10
+	word := func(addr uint64) uint64 {
+		if g.Bounds.Contains(addr) {
+			return g.Word(addr)
+		}
+		return p.Heap.U64(addr)
+	}
+	return func(yield func(Deferred) bool) {
+		l := &p.Layout.Defer
+		d := space.Word(g.Raw, l.First)
+		for i := 0; d != 0 && i < maxDeferred && yield(Deferred{Closure: word(d + l.Func), SP: word(d + l.SP)}); i++ {
+			d = word(d + l.Link)
+		}
+	}
 }

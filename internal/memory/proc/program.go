@@ -3,12 +3,14 @@ package proc
 import (
 	"fmt"
 	"maps"
+	"math"
 	"runtime"
 	"time"
 
 	"github.com/stuckdump/stuckdump/internal/memory/layout"
 	"github.com/stuckdump/stuckdump/internal/memory/space"
 	"github.com/stuckdump/stuckdump/internal/memory/symtab"
+	"github.com/stuckdump/stuckdump/internal/memory/values"
 )
 
 // OtherWays is the remedy when a process's memory is beyond us.
@@ -19,11 +21,16 @@ const OtherWays = "give the address of its pprof endpoint or a saved dump instea
 type Program struct {
 	// Version is as runtime.Version spells it.
 	Version, MainModule string
-	Mem                 space.Space
+	// Release is the N of Go 1.N. A development build counts as newer than any release.
+	Release int
+	Mem     space.Space
 	// Heap is for memory that changes. It is forgotten before each batch of goroutines is visited.
 	Heap   *space.View
 	Table  *symtab.Table
 	Layout *layout.Layout
+	Types  *values.Types
+	// Globals is where the variables that have pointers are.
+	Globals space.Range
 	// Now is the process's runtime.nanotime at the start of the current look.
 	Now time.Duration
 	// MaxStack is the deepest stack that is read whole.
@@ -61,7 +68,7 @@ func Find(mem space.Space, clock Clock, images []*Image, debugInfo func(*Image) 
 	unexpected := func(what string) error {
 		return fmt.Errorf("its runtime is not laid out as expected of %.40q (%s): %s", build.version, what, OtherWays)
 	}
-	p := &Program{Version: build.version, MainModule: build.mainModule,
+	p := &Program{Version: build.version, MainModule: build.mainModule, Release: math.MaxInt,
 		MaxStack: DefaultMaxStack, clock: clock,
 		Mem: mem, Heap: space.NewHeapView(mem), states: map[stateKey]string{},
 	}
@@ -72,7 +79,10 @@ func Find(mem space.Space, clock Clock, images []*Image, debugInfo func(*Image) 
 		return nil, fmt.Errorf("its function table is missing or in an unknown format, as in an obfuscated program: %s", OtherWays)
 	}
 	main := p.Table.Modules[0]
-	maps.Copy(facts, describeG(main))
+	_, _ = fmt.Sscanf(layout.Release(p.Version), "go1.%d", &p.Release)
+	p.Types = values.NewTypes(mem, p.Table.View, p.Heap, main.Section(p.Layout.Types), p.Release)
+	p.Globals = main.Section(p.Layout.Data)
+	maps.Copy(facts, describeG(main, p.Types))
 	if p.Layout, err = layout.New(facts); err != nil {
 		return nil, unexpected(err.Error())
 	}

@@ -57,6 +57,11 @@ func readModule(v *space.View, l *layout.Layout, arch Arch, addr uint64) *Module
 	return m
 }
 
+// Section returns where a part of the module is.
+func (m *Module) Section(s layout.Section) space.Range {
+	return space.Range{Start: m.U64(m.Addr + s.Start), End: m.U64(m.Addr + s.End)}
+}
+
 func (m *Module) function(i uint64) Func {
 	if m.Layout.Func.EntryOffset == layout.Absent {
 		row := m.index + i*16

@@ -38,7 +38,7 @@ type Ahead struct {
 }
 
 // A Deferred is a call that a goroutine's list of defers has, with the stack pointer of the frame that will make it.
-type Deferred struct{ Closure, SP uint64 }
+type Deferred = proc.Deferred
 
 // An evaluation gives plans the values that they have in one goroutine.
 type evaluation struct {

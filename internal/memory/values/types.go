@@ -58,14 +58,15 @@ type Type struct {
 	Addr uint64
 
 	types   *Types
-	fields  []field
+	fields  []Field
 	element *Type
 }
 
-type field struct {
-	name   string
-	typ    *Type
-	offset uint64
+// A Field is one of a struct's.
+type Field struct {
+	Name   string
+	Type   *Type
+	Offset uint64
 }
 
 // At returns the type whose descriptor is at addr, or nil.
@@ -159,20 +160,21 @@ func (t *Type) inInterfaceWord() bool {
 	return t.Size == wordSize && t.types.static.U64(t.Addr+pointerBytesAt) == wordSize
 }
 
-func (t *Type) allFields() []field {
+// Fields returns none unless the type is a struct.
+func (t *Type) Fields() []Field {
 	if t.fields != nil || t.Kind != reflect.Struct {
 		return t.fields
 	}
 	ts := t.types
-	t.fields = []field{}
+	t.fields = []Field{}
 	first := ts.static.U64(t.Addr + fieldsAt)
 	for i := range min(ts.static.U64(t.Addr+fieldCountAt), maxFields) {
 		at := first + i*fieldSize
-		f := field{ts.name(ts.static.U64(at)), ts.At(ts.static.U64(at + fieldTypeAt)), ts.static.U64(at + fieldOffsetAt)}
+		f := Field{ts.name(ts.static.U64(at)), ts.At(ts.static.U64(at + fieldTypeAt)), ts.static.U64(at + fieldOffsetAt)}
 		if ts.release < 19 {
-			f.offset /= 2 // the low bit was a flag
+			f.Offset /= 2 // the low bit was a flag
 		}
-		if f.typ != nil {
+		if f.Type != nil {
 			t.fields = append(t.fields, f)
 		}
 	}

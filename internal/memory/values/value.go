@@ -1,8 +1,8 @@
 package values
 
 import (
-	"iter"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/stuckdump/stuckdump/internal/memory/space"
@@ -53,29 +53,27 @@ func (v Value) Field(names ...string) Value {
 
 func (v Value) field(name string) Value {
 	if v.Found() {
-		fields := v.Type.allFields()
+		fields := v.Type.Fields()
 		for i := range fields {
-			if f := &fields[i]; f.name == name {
-				return Value{Addr: v.Addr + f.offset, Type: f.typ}
+			if f := &fields[i]; f.Name == name {
+				return Value{Addr: v.Addr + f.Offset, Type: f.Type}
 			}
 		}
 	}
 	return Value{}
 }
 
-// Fields yields the fields of a struct.
-func (v Value) Fields() iter.Seq2[string, Value] {
-	return func(yield func(string, Value) bool) {
-		if !v.Found() {
-			return
-		}
-		fields := v.Type.allFields()
-		for i := range fields {
-			if f := &fields[i]; !yield(f.name, Value{Addr: v.Addr + f.offset, Type: f.typ}) {
-				return
-			}
+// FieldsOf returns the fields of a struct that have one of the named types.
+func (v Value) FieldsOf(typeNames ...string) (found []Value) {
+	if !v.Found() {
+		return nil
+	}
+	for _, f := range v.Type.Fields() {
+		if slices.Contains(typeNames, f.Type.Name) {
+			found = append(found, Value{Addr: v.Addr + f.Offset, Type: f.Type})
 		}
 	}
+	return found
 }
 
 // Elem returns what a pointer, an interface or their atomic forms refer to. For a pointer in an
