@@ -74,7 +74,7 @@ func askRuntime(ctx context.Context, budget time.Duration, answer func(*stackdum
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	dump, err := kernel.Observe(0, func() (*stackdump.Dump, error) { return Traceback(profile, budget) })
+	dump, err := kernel.Observe(func() (*stackdump.Dump, error) { return Traceback(profile, budget) })
 	if err == nil {
 		answer(dump)
 	}

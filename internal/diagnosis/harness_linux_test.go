@@ -119,7 +119,7 @@ func (r *liveRun) endsWithin(d time.Duration) bool {
 
 func dumpOf(t *testing.T, format stackdump.Format) *stackdump.Dump {
 	t.Helper()
-	dump, err := kernel.Observe(0, func() (*stackdump.Dump, error) {
+	dump, err := kernel.Observe(func() (*stackdump.Dump, error) {
 		profile, err := capture.Profile()
 		if err != nil || format == stackdump.Profile {
 			return profile, err

@@ -47,3 +47,14 @@ var freezerMounts = sync.OnceValue(func() (mounts []cgroupMount) {
 })
 
 func hasFreezer(list string) bool { return slices.Contains(strings.Split(list, ","), "freezer") }
+
+// trafficClass returns the process's place in the net_cls and net_prio hierarchies of cgroup v1.
+func trafficClass(dir string) string {
+	var class strings.Builder
+	for line := range strings.Lines(readText(dir + "/cgroup")) {
+		if strings.Contains(line, "net_cls") || strings.Contains(line, "net_prio") {
+			class.WriteString(line)
+		}
+	}
+	return class.String()
+}

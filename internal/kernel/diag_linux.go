@@ -37,27 +37,25 @@ type diagReply struct {
 // diagInfo is INET_DIAG_INFO, the attribute that holds a tcp_info.
 const diagInfo = 2
 
-// describeFromTable finds the TCP sockets among rows in the kernel's table for the network
-// namespace of the process whose /proc directory is dir.
-func describeFromTable(dir string, rows []registration) map[registration]stackdump.Socket {
-	conn, err := openDiag(dir)
+// describeFromTable fills in the facts of the TCP sockets among those of a process, from the
+// kernel's table for its network namespace.
+func describeFromTable(pid int, sockets []stackdump.Socket) {
+	conn, err := openDiag(procDir(pid))
 	if err != nil {
-		return nil
+		return
 	}
 	defer unix.Close(conn)
-	byInode := make(map[uint64]registration, len(rows))
-	for _, r := range rows {
-		byInode[r.inode] = r
+	byInode := make(map[uint64]*stackdump.Socket, len(sockets))
+	for i := range sockets {
+		byInode[sockets[i].Inode] = &sockets[i]
 	}
-	facts := map[registration]stackdump.Socket{}
 	for _, family := range []uint8{unix.AF_INET, unix.AF_INET6} {
 		listTCP(conn, family, func(reply diagReply, attributes []byte) {
-			if r, ok := byInode[uint64(reply.Inode)]; ok {
-				facts[r] = reply.socket(r, attributes)
+			if s := byInode[uint64(reply.Inode)]; s != nil {
+				reply.describe(s, attributes)
 			}
 		})
 	}
-	return facts
 }
 
 // openDiag opens a sock_diag socket in the process's network namespace. Entering one that is not
@@ -125,13 +123,9 @@ func listTCP(conn int, family uint8, visit func(reply diagReply, attributes []by
 	}
 }
 
-func (d diagReply) socket(r registration, attributes []byte) stackdump.Socket {
-	s := stackdump.Socket{
-		FD: r.fd, Inode: r.inode, Network: "tcp",
-		Local:     d.address(d.ID.Local, d.ID.LocalPort),
-		Listening: d.State == unix.BPF_TCP_LISTEN,
-		Inbound:   true, // for markInbound to settle
-	}
+func (d diagReply) describe(s *stackdump.Socket, attributes []byte) {
+	s.Network, s.Local, s.Listening = "tcp", d.address(d.ID.Local, d.ID.LocalPort), d.State == unix.BPF_TCP_LISTEN
+	s.Inbound = true // for markInbound to settle
 	if !s.Listening {
 		s.Peer = d.address(d.ID.Peer, d.ID.PeerPort)
 	}
@@ -145,7 +139,6 @@ func (d diagReply) socket(r registration, attributes []byte) stackdump.Socket {
 		}
 		attributes = attributes[min((size+3)&^3, len(attributes)):]
 	}
-	return s
 }
 
 func (d diagReply) address(host [16]byte, port [2]byte) string {

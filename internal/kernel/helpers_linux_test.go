@@ -43,7 +43,7 @@ func connect(t testing.TB, l net.Listener) (client, server net.Conn) {
 
 func emptyDump() (*stackdump.Dump, error) { return &stackdump.Dump{}, nil }
 
-func observed() []stackdump.Socket { return must(Observe(0, emptyDump)).Sockets }
+func observed() []stackdump.Socket { return must(Observe(emptyDump)).Sockets }
 
 func find(sockets []stackdump.Socket, local, peer string) (stackdump.Socket, bool) {
 	for _, s := range sockets {

@@ -12,6 +12,7 @@ var ErrChanged = errors.New("the connection has changed since it was observed")
 
 // A Wait is what memory shows of a goroutine that may be waiting on a resource.
 type Wait struct {
+	// Goroutine has Facts of its own.
 	Goroutine *stackdump.Goroutine
 	// FD is the descriptor that it waits on in the runtime's poller, or -1.
 	FD int

@@ -11,7 +11,7 @@ import (
 )
 
 // Observe calls capture. Socket facts need Linux.
-func Observe(_ int, capture func() (*stackdump.Dump, error)) (*stackdump.Dump, error) {
+func Observe(capture func() (*stackdump.Dump, error)) (*stackdump.Dump, error) {
 	return capture()
 }
 
@@ -25,9 +25,6 @@ func Reset(stackdump.Socket) error {
 
 // Program returns nil, because it needs Linux.
 func Program(int) *stackdump.Program { return nil }
-
-// GoVersion is empty, because it needs Linux.
-func GoVersion(int) string { return "" }
 
 // Named refuses, because it needs Linux.
 func Named(string) ([]int, error) {

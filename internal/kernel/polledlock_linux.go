@@ -1,10 +1,13 @@
 package kernel
 
 import (
+	"iter"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -13,7 +16,7 @@ import (
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
-// These bound the search for a polled lock, which is made at every look.
+// These bound the search for a polled lock, which is made for every dump.
 const (
 	maxLockDescriptors = 256
 	maxPollers         = 64
@@ -22,13 +25,10 @@ const (
 )
 
 // lockWord matches the name of a function that has to do with a lock, and not with a block or a clock.
-var lockWord = regexp.MustCompile(`(^|[^a-zA-Z])(f|file|try)?lock|Lock|Flock`)
+var lockWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(^|[^a-zA-Z])(f|file|try)?lock|Lock|Flock`) })
 
 // pausesBriefly reports whether a timer will soon wake the goroutine.
 func pausesBriefly(g *stackdump.Goroutine) bool {
-	if g.Facts == nil {
-		return false
-	}
 	if t := g.Facts.Timeout; g.State == "sleep" {
 		return t == nil || t.In <= maxRetryPause
 	}
@@ -66,10 +66,10 @@ func (t target) findPolledLocks(asleep []Wait) {
 	}
 	search := nameSearch{read: t.read, readsLeft: maxPollerReads}
 	for _, w := range named[:min(len(named), maxPollers)] {
-		w.set(search.nearby(w, slices.Concat(open, closed)))
+		w.Goroutine.Facts.Resource = search.nearby(w, slices.Concat(open, closed))
 	}
 	for _, w := range others[:min(len(others), maxPollers)] {
-		w.set(search.inHand(w, open))
+		w.Goroutine.Facts.Resource = search.inHand(w, open)
 	}
 }
 
@@ -83,7 +83,7 @@ func splitByLockWord(asleep []Wait) (named, others []Wait) {
 		stack := w.Goroutine.Stack
 		if seen[stack]++; seen[stack] == 1 {
 			isNamed[stack] = slices.ContainsFunc(stack.Frames, func(f stackdump.Frame) bool {
-				return !dumpops.InRuntime(f.Package) && strings.Contains(f.Func, "ock") && lockWord.MatchString(path.Base(f.Func))
+				return !dumpops.InRuntime(f.Package) && strings.Contains(f.Func, "ock") && lockWord().MatchString(path.Base(f.Func))
 			})
 		}
 		switch {
@@ -102,12 +102,8 @@ func splitByLockWord(asleep []Wait) (named, others []Wait) {
 // unusedFiles has, by inode, the regular files that the process has opened and has neither locked, read nor written.
 func (t target) unusedFiles() map[uint64]string {
 	files, used := map[uint64]string{}, map[uint64]bool{}
-	n := 0
-	for d, name := range descriptors(t.dir) {
-		if n++; n > maxLockDescriptors {
-			break
-		}
-		if !path.IsAbs(name) || strings.HasPrefix(name, "/sys/") || strings.HasPrefix(name, "/proc/") || d.fd <= unix.Stderr {
+	for d, name := range firstFiles(t.dir) {
+		if strings.HasPrefix(name, "/sys/") || strings.HasPrefix(name, "/proc/") || d.fd <= unix.Stderr {
 			continue
 		}
 		if inode, fileType := d.stat(); fileType == unix.S_IFREG {
@@ -116,11 +112,7 @@ func (t target) unusedFiles() map[uint64]string {
 			used[inode] = used[inode] || lastNumber(field(info, "pos:"), 10) != 0 || field(info, "lock:") != nil
 		}
 	}
-	for inode := range files {
-		if used[inode] {
-			delete(files, inode)
-		}
-	}
+	maps.DeleteFunc(files, func(inode uint64, _ string) bool { return used[inode] })
 	return files
 }
 
@@ -129,16 +121,22 @@ func heldPath(lock fileLock) string {
 	if lock.pid <= 0 {
 		return ""
 	}
-	n := 0
-	for d, name := range descriptors(procDir(lock.pid)) {
-		if n++; n > maxLockDescriptors {
-			break
-		}
-		if path.IsAbs(name) {
-			if inode, _ := d.stat(); inode == lock.inode {
-				return name
-			}
+	for d, name := range firstFiles(procDir(lock.pid)) {
+		if inode, _ := d.stat(); inode == lock.inode {
+			return name
 		}
 	}
 	return ""
+}
+
+// firstFiles yields those of a process's lowest descriptors that have a path.
+func firstFiles(dir string) iter.Seq2[descriptor, string] {
+	return func(yield func(descriptor, string) bool) {
+		left := maxLockDescriptors
+		for d, name := range descriptors(dir) {
+			if left--; left < 0 || path.IsAbs(name) && !yield(d, name) {
+				return
+			}
+		}
+	}
 }

@@ -9,10 +9,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// ownDir is a variable so that a test can do without /proc.
+var ownDir = "/proc/self"
+
 // procDir is the /proc directory of process pid, or of this process if pid is 0.
 func procDir(pid int) string {
 	if pid == 0 {
-		return "/proc/self"
+		return ownDir
 	}
 	return "/proc/" + strconv.Itoa(pid)
 }

@@ -70,13 +70,13 @@ func otherProgram(pid int) *stackdump.Program {
 	}
 	p := Program(pid)
 	if p != nil {
-		p.GoVersion = GoVersion(pid)
+		p.GoVersion = goVersion(pid)
 	}
 	return p
 }
 
-// GoVersion returns the release that built process pid's executable, or "" if that is not known to be Go.
-func GoVersion(pid int) string {
+// goVersion returns the release that built process pid's executable, or "" if that is not known to be Go.
+func goVersion(pid int) string {
 	info, err := buildinfo.ReadFile(procDir(pid) + "/exe")
 	if err != nil {
 		return ""
@@ -101,7 +101,7 @@ func Named(name string) ([]int, error) {
 	case 1:
 		return pids, nil
 	}
-	notGo := func(pid int) bool { return executable(procDir(pid)) != "" && GoVersion(pid) == "" }
+	notGo := func(pid int) bool { return executable(procDir(pid)) != "" && goVersion(pid) == "" }
 	if mayBeGo := slices.DeleteFunc(slices.Clone(pids), notGo); len(mayBeGo) > 0 {
 		return mayBeGo, nil
 	}

@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"syscall"
 	"testing"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -17,7 +16,7 @@ import (
 
 const childVariable = "STUCKDUMP_SOCKETS_CHILD"
 
-// serveAsChild makes the test binary a process that waits on a connection to itself until its input ends.
+// serveAsChild makes the test binary a process that keeps a connection to itself until its input ends.
 func serveAsChild() {
 	switch os.Getenv(childVariable) {
 	case "":
@@ -31,24 +30,12 @@ func serveAsChild() {
 	client, server := must(net.Dial("tcp", l.Addr().String())), must(l.Accept())
 	must(server.Write([]byte("hello")))
 	must(io.ReadFull(client, make([]byte, 5)))
-	start(client.Read, 1)
-	for len(waiters()) == 0 {
-		time.Sleep(time.Millisecond)
-	}
-	for poll := range waiters() {
-		fmt.Println(client.LocalAddr(), l.Addr(), poll)
-	}
+	fmt.Println(client.LocalAddr(), l.Addr(), fdOf(client.(syscall.Conn)), fdOf(server.(syscall.Conn)))
 	must(io.Copy(io.Discard, os.Stdin))
 	l.Close()
+	client.Close()
 	server.Close()
 	os.Exit(0)
-}
-
-// tableOnly is another process where pidfd_getfd is not to be had.
-type tableOnly struct{ *otherProcess }
-
-func (p tableOnly) describe(rows []registration) map[registration]stackdump.Socket {
-	return describeFromTable(p.dir, rows)
 }
 
 func TestAnotherProcess(t *testing.T) {
@@ -67,33 +54,21 @@ func TestAnotherProcess(t *testing.T) {
 			}
 			defer func() { stdin.Close(); _ = child.Wait() }()
 			var local, peer string
-			var poll uint64
-			must(fmt.Fscan(stdout, &local, &peer, &poll))
-			waitingOn := func(poll uint64) func() (*stackdump.Dump, error) {
-				stack := &stackdump.Stack{Frames: []stackdump.Frame{{Func: "internal/poll.runtime_pollWait"}}}
-				return func() (*stackdump.Dump, error) {
-					return &stackdump.Dump{Goroutines: []stackdump.Goroutine{{Stack: stack, Args: []uint64{poll}}}}, nil
-				}
-			}
+			var out, in int
+			must(fmt.Fscan(stdout, &local, &peer, &out, &in))
 			pid := child.Process.Pid
-			for way, dump := range map[string]*stackdump.Dump{
-				"copies": must(Observe(pid, waitingOn(poll))),
-				"table":  must(observe(tableOnly{newOtherProcess(pid)}, waitingOn(poll))),
-			} {
-				s, _ := find(dump.Sockets, local, peer)
-				if s.Poll != poll || s.Inbound || s.TCP == nil || s.TCP.State != "established" || s.TCP.BytesReceived != 5 {
+			// The table is for where pidfd_getfd is not to be had.
+			fromTable := []stackdump.Socket{{FD: out, Inode: socketInode(pid, out)}, {FD: in, Inode: socketInode(pid, in)}}
+			describeFromTable(pid, fromTable)
+			markInbound(fromTable, netDir(pid))
+			for way, sockets := range map[string][]stackdump.Socket{"copies": Sockets(pid, []int{0, out, in, 999}), "table": fromTable} {
+				s, _ := find(sockets, local, peer)
+				if s.FD != out || s.Inbound || s.TCP == nil || s.TCP.State != "established" || s.TCP.BytesReceived != 5 {
 					t.Errorf("%s: got %+v with %+v", way, s, s.TCP)
 				}
-				if accepted, _ := find(dump.Sockets, peer, local); !accepted.Inbound {
-					t.Errorf("%s: the accepted end is %+v", way, accepted)
+				if accepted, _ := find(sockets, peer, local); !accepted.Inbound || len(sockets) != 2 {
+					t.Errorf("%s: the accepted end is %+v, of %d", way, accepted, len(sockets))
 				}
-			}
-			accepted, _ := find(must(Observe(pid, emptyDump)).Sockets, peer, local)
-			if got := Sockets(pid, []int{0, accepted.FD, 999}); len(got) != 1 || got[0].Peer != local || !got[0].Inbound {
-				t.Errorf("by its number, the accepted end is %+v", got)
-			}
-			if s, ok := find(must(Observe(pid, waitingOn(poll+8))).Sockets, local, peer); !ok || s.Poll != 0 {
-				t.Errorf("with no packing that fits, got %+v", s)
 			}
 		})
 	}

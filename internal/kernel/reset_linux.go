@@ -11,7 +11,7 @@ import (
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
-// Reset drops a TCP connection that Observe saw in this process. Calls blocked on it return an
+// Reset drops a TCP connection that Sockets or Observe saw in this process. Calls blocked on it return an
 // error, never EOF, and its descriptor stays open for its owner to close. If the descriptor is no
 // longer that connection, or data has moved on it since, the error matches ErrChanged.
 func Reset(s stackdump.Socket) error {
@@ -27,7 +27,7 @@ func reset(s stackdump.Socket) error {
 	}
 	// Checking first makes it rare that we duplicate anything else. Checking the duplicate, which
 	// cannot be reused under us, makes it certain that we reset nothing else.
-	if !isSocket(s.FD, s.Inode) {
+	if s.Inode == 0 || socketInode(0, s.FD) != s.Inode {
 		return ErrChanged
 	}
 	fd, err := unix.FcntlInt(uintptr(s.FD), unix.F_DUPFD_CLOEXEC, 0)
@@ -37,8 +37,12 @@ func reset(s stackdump.Socket) error {
 		return fmt.Errorf("duplicating its descriptor: %w", err)
 	}
 	defer release(fd)
+	if socketInode(0, fd) != s.Inode {
+		return ErrChanged
+	}
 	plainTCP := option(fd, unix.SO_PROTOCOL) == unix.IPPROTO_TCP
-	if now, ok := describe(fd, registration{fd: s.FD, inode: s.Inode}); !ok || !unchanged(s, now) {
+	var now stackdump.Socket
+	if describe(fd, &now); !unchanged(s, now) {
 		return ErrChanged
 	}
 	if !plainTCP {
@@ -47,7 +51,7 @@ func reset(s stackdump.Socket) error {
 	return disconnect(fd)
 }
 
-// unchanged reports whether nothing was received, acknowledged or written between two looks at a socket.
+// unchanged reports whether nothing was received, acknowledged or written between two readings of a socket.
 func unchanged(then, now stackdump.Socket) bool {
 	a, b := then.TCP, now.TCP
 	return b != nil && then.Local == now.Local && then.Peer == now.Peer && a.State == b.State &&

@@ -27,7 +27,7 @@ func Resources(pid int, read ReadFunc, waits []Wait) {
 			writing := slices.ContainsFunc(w.Goroutine.Stack.Frames, func(f stackdump.Frame) bool {
 				return f.Func == "internal/poll.(*pollDesc).waitWrite"
 			})
-			w.set(t.file(w.FD, writing))
+			w.Goroutine.Facts.Resource = t.file(w.FD, writing)
 		case pausesBriefly(w.Goroutine):
 			asleep = append(asleep, w)
 		}
@@ -43,19 +43,6 @@ type target struct {
 	// These are worked out only if they are needed.
 	id       func() int
 	children func() map[int]int
-}
-
-func (w Wait) set(r *stackdump.Resource) {
-	if r == nil {
-		return
-	}
-	// Goroutines may share their Facts.
-	var facts stackdump.Facts
-	if w.Goroutine.Facts != nil {
-		facts = *w.Goroutine.Facts
-	}
-	facts.Resource = r
-	w.Goroutine.Facts = &facts
 }
 
 // A call is the system call that a thread is blocked in.
@@ -102,7 +89,7 @@ func (t target) findSyscalls(waits []Wait) {
 		}
 		// If the call has returned meanwhile, its descriptor or its path may be another's by now.
 		if r := t.resourceOf(c, thread); r != nil && readText(thread+"/syscall") == text {
-			waits[i].set(r)
+			waits[i].Goroutine.Facts.Resource = r
 		}
 	}
 }

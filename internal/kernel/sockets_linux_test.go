@@ -4,6 +4,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 )
@@ -21,6 +22,9 @@ func TestSocketsByNumber(t *testing.T) {
 		client, server := connect(t, l)
 		out, in := fdOf(client.(syscall.Conn)), fdOf(server.(syscall.Conn))
 		got := Sockets(0, []int{out, fdOf(file), in, out, 1 << 20})
+		if in < out {
+			slices.Reverse(got)
+		}
 		if len(got) != 2 || got[0].FD != out || got[0].Peer != l.Addr().String() || got[0].Inbound || got[1].FD != in || !got[1].Inbound {
 			t.Errorf("%s: got %+v", at[0], got)
 		}

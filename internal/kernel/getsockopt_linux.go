@@ -11,17 +11,10 @@ import (
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
-// describe reads the facts of r's socket through fd, if fd is that socket. It changes nothing:
-// in particular it never reads SO_ERROR, which would take the error from the socket's owner.
-func describe(fd int, r registration) (stackdump.Socket, bool) {
-	s := stackdump.Socket{FD: r.fd, Inode: r.inode}
-	if !isSocket(fd, r.inode) {
-		return s, false
-	}
-	local, err := unix.Getsockname(fd)
-	if err != nil {
-		return s, false
-	}
+// describe fills in the facts of a socket through fd, and leaves Network empty if it cannot. It changes
+// nothing: in particular it never reads SO_ERROR, which would take the error from the socket's owner.
+func describe(fd int, s *stackdump.Socket) {
+	local, _ := unix.Getsockname(fd)
 	switch local := local.(type) {
 	case *unix.SockaddrInet4:
 		s.Local, s.Peer = hostPort(netip.AddrFrom4(local.Addr), uint16(local.Port)), inetPeer(fd, unix.SizeofSockaddrInet4)
@@ -31,16 +24,16 @@ func describe(fd int, r registration) (stackdump.Socket, bool) {
 		peer, _ := unix.Getpeername(fd)
 		s.Network, s.Local, s.Peer = "unix", unixPath(local), unixPath(peer)
 		s.Listening = option(fd, unix.SO_ACCEPTCONN) == 1
-		return s, true
+		return
 	default:
-		return s, false
+		return
 	}
 	var info [unix.SizeofTCPInfo]byte
 	if s.TCP = decodeTCPInfo(getsockopt(fd, unix.IPPROTO_TCP, unix.TCP_INFO, info[:])); s.TCP != nil {
 		s.Network, s.Listening = "tcp", s.TCP.State == "listen"
 		// Listeners set this option and pass it on to what they accept, and few diallers do. markInbound settles it.
 		s.Inbound = option(fd, unix.SO_REUSEADDR) == 1
-		return s, true
+		return
 	}
 	switch option(fd, unix.SO_PROTOCOL) {
 	case unix.IPPROTO_TCP, unix.IPPROTO_MPTCP:
@@ -48,11 +41,7 @@ func describe(fd int, r registration) (stackdump.Socket, bool) {
 	case unix.IPPROTO_UDP:
 		s.Network = "udp"
 	}
-	return s, s.Network != ""
 }
-
-// isSocket reports whether fd is the socket with that inode.
-func isSocket(fd int, inode uint64) bool { return inode != 0 && self.socketInode(fd) == inode }
 
 // option returns an integer option of the socket level, or -1.
 func option(fd, name int) int {
