@@ -35,16 +35,29 @@ var spentCanceler = func() *canceler {
 type runParent run
 
 func (r *runParent) Deadline() (time.Time, bool) { return r.parent.Deadline() }
-func (r *runParent) Err() error                  { return r.parent.Err() }
-func (r *runParent) Value(key any) any           { return r.parent.Value(key) }
-func (r *runParent) Done() <-chan struct{}       { return r.parent.Done() }
+func (r *runParent) Done() <-chan struct{}       { return r.cancelSource().Done() }
+func (r *runParent) Err() error                  { return r.cancelSource().Err() }
+
+func (r *runParent) Value(key any) any {
+	if key == cancelKey {
+		return r.cancelSource().Value(key)
+	}
+	return r.parent.Value(key)
+}
+
+func (r *runParent) cancelSource() context.Context {
+	if r.proxy != nil {
+		return r.proxy.Context
+	}
+	return r.parent
+}
 
 // madeCanceler returns nil if there is none yet.
 func (r *run) madeCanceler() *canceler {
-	switch r.cancelerState.Load() {
-	case made:
+	switch state := r.cancelerState.Load(); {
+	case r.proxy != nil, state == made:
 		return &r.canceler
-	case spent:
+	case state == spent:
 		return spentCanceler
 	}
 	return nil
@@ -67,11 +80,16 @@ func (r *run) makeCanceler() {
 	defer func() { r.cancelerState.Store(state) }()
 	r.canceler.Context, r.canceler.cancel = context.WithCancelCause((*runParent)(r))
 	state = made
+	// A nested run's parent is the outer run, among whose children a reader of memory looks for it.
+	if r.id%proxySampling == 0 && r.outer == nil {
+		r.job.callsDone.Store(true)
+		r.shard.offerParent(r.parent)
+	}
 }
 
 // release ends the context of a run that has returned.
 func (r *run) release() {
-	if r.cancelerState.Load() != unmade || r.parent.Err() != nil || !r.cancelerState.CompareAndSwap(unmade, spent) {
+	if r.madeCanceler() != nil || r.parent.Err() != nil || !r.cancelerState.CompareAndSwap(unmade, spent) {
 		r.cancellable().cancel(nil)
 	}
 }
@@ -91,7 +109,7 @@ func (r *run) Err() error {
 	if !r.spec.Cancel {
 		return r.parent.Err()
 	}
-	if r.cancelerState.Load() == unmade && r.parent.Err() == nil {
+	if r.madeCanceler() == nil && r.parent.Err() == nil {
 		return nil
 	}
 	return r.cancellable().Err()

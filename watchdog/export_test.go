@@ -37,3 +37,6 @@ func (wd *Watchdog) Oversleep(d time.Duration) { wd.monitor.timer.Reset(d) }
 
 // Oversleep does the same to the job's calendar.
 func (j *Job) Oversleep(d time.Duration) { j.calendar.Load().timer.Reset(d) }
+
+// IsProxied reports whether the run that ctx is has joined its parent through a proxy.
+func IsProxied(ctx context.Context) bool { return ctx.(*run).proxy != nil }

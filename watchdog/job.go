@@ -20,6 +20,8 @@ type Job struct {
 	labels   labelCache
 	breaker  breaker
 	warned   atomic.Bool
+	// callsDone is set once runs are known to need their canceler.
+	callsDone atomic.Bool
 	// unwell is set from any trouble until the next success, which is then news.
 	unwell atomic.Bool
 	// lastSuccess is an instant.

@@ -1,7 +1,6 @@
 package watchdog
 
 import (
-	"context"
 	"runtime/pprof"
 	"strconv"
 	"sync/atomic"
@@ -11,24 +10,6 @@ import (
 
 // A labelSet is the opaque, immutable pointer that package pprof keeps in a context.
 type labelSet = any
-
-// labelKey is the private key that it is kept under. Knowing it lets runs share label sets, which
-// take longer to build than all the rest of a run.
-var labelKey = func() any {
-	spy := &keySpy{Context: context.Background()}
-	pprof.Label(spy, "")
-	return spy.key
-}()
-
-type keySpy struct {
-	context.Context
-	key any
-}
-
-func (s *keySpy) Value(key any) any {
-	s.key = key
-	return nil
-}
 
 // A labelCache has the label sets of a job's recent slots.
 type labelCache [16]atomic.Pointer[cachedLabels]

@@ -106,6 +106,7 @@ func (wd *Watchdog) checkDue(by instant) {
 		if frozen > 0 {
 			s.credit(frozen, wd.now())
 		}
+		s.dropProxy()
 		due = s.takeDue(by, due)
 		if len(s.queue) > 0 {
 			next = min(next, s.queue[0].checkAt)

@@ -33,6 +33,7 @@ type run struct {
 	goroutine capture.Goroutine // where memory is not read, known for scheduled jobs only
 	shard     *shard
 	canceler  canceler
+	proxy     *parentProxy // if set, the canceler was made as the run began
 
 	lastBeat         atomic.Int64 // an instant
 	notes            atomic.Pointer[runNotes]
@@ -56,6 +57,10 @@ type run struct {
 func (r *run) begin(retry bool) error {
 	wd := r.job.wd
 	r.outer, r.inherited = scopeOf(r.parent)
+	var parentDone <-chan struct{}
+	if r.spec.Cancel && r.job.callsDone.Load() {
+		parentDone = r.parent.Done()
+	}
 	if r.spec.MaxOverdue > 0 && !wd.closed.Load() && !r.job.admit(r, retry) {
 		return ErrShed
 	}
@@ -63,11 +68,11 @@ func (r *run) begin(retry bool) error {
 	r.start = start
 	checkAt := r.sightAt(r.nextCheck(), start)
 	r.checkAt = checkAt
-	if !wd.runs.insert(r, &wd.closed) {
+	if !wd.runs.insert(r, parentDone, &wd.closed) {
 		if !r.nestedInLiveRun() {
 			return ErrClosed
 		}
-		wd.runs.insert(r, nil)
+		wd.runs.insert(r, parentDone, nil)
 	}
 	wd.monitor.setFor(start, checkAt)
 	return nil

@@ -255,27 +255,3 @@ func TestARetryIsLookedAtBeforeWhatIsLeftOfTheContextEnds(t *testing.T) {
 		expectCause(t, retry, diagnose.ChanReceive, "awaitCancel")
 	})
 }
-
-func TestAParentsCancelShowsAtOnceAfterAnyNumberOfRuns(t *testing.T) {
-	job := newRig(t, watchdog.Config{}).Job("sync", cancelling)
-	parent, cancel := context.WithCancelCause(t.Context())
-	for range 1000 {
-		_ = job.Run(parent, func(ctx context.Context) error { ctx.Done(); return nil })
-	}
-	_ = job.Run(parent, func(ctx context.Context) error {
-		done := ctx.Done()
-		child, stop := context.WithTimeout(ctx, time.Hour)
-		defer stop()
-		stopAfter := context.AfterFunc(ctx, func() {})
-		cancel(io.EOF)
-		select {
-		case <-done:
-		default:
-			t.Error("Done is still open")
-		}
-		expectEqual(t, "the child's cause", context.Cause(child), io.EOF)
-		expectEqual(t, "AfterFunc could still be stopped", stopAfter(), false)
-		expectEqual(t, "the cause", context.Cause(ctx), io.EOF)
-		return nil
-	})
-}

@@ -30,6 +30,7 @@ type shard struct {
 	queue     runQueue
 	freeSlots []uint32
 	lastID    uint64
+	proxy     *parentProxy
 	_         [64]byte // keeps neighbours off one cache line
 }
 
@@ -47,7 +48,7 @@ func (t *runTable) lockShard() *shard {
 
 // insert gives r its id and slot, unless closed is set. That is read under the shard's lock, so
 // that Shutdown either sees the run or has refused it.
-func (t *runTable) insert(r *run, closed *atomic.Bool) bool {
+func (t *runTable) insert(r *run, parentDone <-chan struct{}, closed *atomic.Bool) bool {
 	s := t.lockShard()
 	defer s.mu.Unlock()
 	if closed != nil && closed.Load() {
@@ -63,6 +64,7 @@ func (t *runTable) insert(r *run, closed *atomic.Bool) bool {
 		r.slot = lastSlot.Add(1)
 	}
 	r.id, r.shard = s.lastID, s
+	s.joinProxy(r, parentDone)
 	// Runs mostly start in the order of their checks, and then need not move in the heap.
 	r.index, s.queue = int32(len(s.queue)), append(s.queue, r)
 	if r.checkAt < s.queue[(r.index-1)/2].checkAt {
@@ -159,6 +161,7 @@ func (s *shard) removeLocked(r *run) {
 		heap.Remove(&s.queue, int(r.index))
 	}
 	s.freeSlots = append(s.freeSlots, r.slot)
+	r.proxy.release()
 }
 
 func (s *shard) holds(r *run) bool {

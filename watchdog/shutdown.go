@@ -43,6 +43,7 @@ func (wd *Watchdog) Shutdown(ctx context.Context) error {
 	})
 	var unfinished error
 	finished := wd.await(ctx.Done(), func() bool { return !wd.runs.anyAttached() })
+	wd.runs.eachShard((*shard).dropProxy)
 	began := time.Now()
 	if !finished {
 		unfinished = wd.abandon(began.Add(unwindBy), ctx.Err())
