@@ -88,7 +88,10 @@ linters:
           list-mode: lax
           files:
             - ${base-path}/report/**
+            - ${base-path}/internal/alertlog/**
             - ${base-path}/internal/describe/**
+            - ${base-path}/internal/incidentdir/**
+            - ${base-path}/internal/logfield/**
             - ${base-path}/internal/incident/**
             - ${base-path}/internal/outbox/**
             - ${base-path}/internal/render/**
@@ -99,7 +102,10 @@ linters:
             - github.com/stuckdump/stuckdump/internal/dumpops
             - github.com/stuckdump/stuckdump/diagnose
             - github.com/stuckdump/stuckdump/report
+            - github.com/stuckdump/stuckdump/internal/alertlog
             - github.com/stuckdump/stuckdump/internal/describe
+            - github.com/stuckdump/stuckdump/internal/incidentdir
+            - github.com/stuckdump/stuckdump/internal/logfield
             - github.com/stuckdump/stuckdump/internal/diagnosis
             - github.com/stuckdump/stuckdump/internal/lex
             - github.com/stuckdump/stuckdump/internal/logtext

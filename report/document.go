@@ -2,34 +2,31 @@ package report
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/logfield"
 	"github.com/stuckdump/stuckdump/internal/words"
 )
 
-// incidentFormat is the version of the incident files that this package writes. Fields may be added
-// within a version.
-const incidentFormat = 1
+// quotedBytes is how much of a bad value an error shows.
+const quotedBytes = 64
 
-// An incidentFile is the JSON that the file sink keeps for one incident.
-type incidentFile struct {
-	Format   int    `json:"incident_format"`
-	Incident string `json:"incident"`
-	Job      string `json:"job"`
-	// Finding is the latest diagnosis, with none of the clipping that an alert gets.
-	Finding *diagnose.Finding `json:"finding,omitempty"`
-	// Events are oldest first. EventsOmitted counts those taken out after the first, for room.
-	Events        []Event `json:"events"`
-	EventsOmitted int     `json:"events_omitted,omitempty"`
+// documentKeys are the first keys of our documents, as written or with their keys sorted.
+var documentKeys = []string{"schema", "sources", "findings", "events", "incident_format", "captures"}
+
+// startsLikeDocument allows for lines of prose before it, as when it is pasted from a ticket.
+func startsLikeDocument(head []byte) bool {
+	before, object, _ := bytes.Cut(head, []byte("{"))
+	indent := before[bytes.LastIndexByte(before, '\n')+1:]
+	object = bytes.TrimSpace(object)
+	return len(bytes.TrimSpace(indent)) == 0 &&
+		slices.ContainsFunc(documentKeys, func(key string) bool { return bytes.HasPrefix(object, []byte(strconv.Quote(key))) })
 }
-
-// ownStart matches how this package begins a document.
-var ownStart = regexp.MustCompile(`^\s*\{\s*("incident_format"\s*:|"schema"\s*:\s*\d+\s*,\s*"sources")`)
 
 // decodeDocument opens a report, an incident file or a status. It returns neither a report nor an
 // error for data that only starts like one.
@@ -42,7 +39,8 @@ func decodeDocument(data []byte) (*Report, error) {
 	// The version is read first, since a later one may give other fields other types.
 	var keys map[string]json.RawMessage
 	if err := json.Unmarshal(data, &keys); err != nil {
-		if !ownStart.Match(data) {
+		// What starts just as this package begins a document is ours, and any other may be a log.
+		if !regexp.MustCompile(`^\{\s*("incident_format"\s*:|"schema"\s*:\s*\d+\s*,\s*"sources")`).Match(data) {
 			return nil, nil
 		}
 		return nil, fmt.Errorf("the report is damaged or cut short (%w); save it again, one to a file", err)
@@ -62,7 +60,7 @@ func decodeAs[T any](data []byte, name string, version []byte, newest int, repor
 	switch n, err := strconv.Atoi(string(bytes.TrimSpace(version))); {
 	case err != nil || n < 1:
 		return nil, fmt.Errorf("the %s is damaged (its version is %s, where stuckdump writes %d); use the file as it was saved",
-			name, words.Printable(clip(string(version), maxKeyBytes)), newest)
+			name, words.Printable(logfield.Clip(string(version), quotedBytes)), newest)
 	case n > newest:
 		return nil, fmt.Errorf("the %s has version %d, and this stuckdump reads up to version %d; use a newer stuckdump", name, n, newest)
 	}
@@ -73,23 +71,8 @@ func decodeAs[T any](data []byte, name string, version []byte, newest int, repor
 	r := report(&doc)
 	for i := range r.Findings {
 		if v := r.Findings[i].Verdict; v != "" && v != diagnose.Stuck && v != diagnose.Waiting && v != Over {
-			return nil, fmt.Errorf("the %s is damaged (finding %d has the verdict %q); save it again", name, i+1, clip(string(v), maxKeyBytes))
+			return nil, fmt.Errorf("the %s is damaged (finding %d has the verdict %q); save it again", name, i+1, logfield.Clip(string(v), quotedBytes))
 		}
 	}
 	return r, nil
-}
-
-func (f *incidentFile) report() *Report {
-	// The full diagnosis goes back on the event that it came from.
-	source := &Event{}
-	for i, e := range f.Events {
-		if e.improves(source.Finding) {
-			source = &f.Events[i]
-		}
-	}
-	source.Finding = cmp.Or(f.Finding, source.Finding)
-	if f.EventsOmitted > 0 {
-		return fromEvents(f.Events, words.Plural(f.EventsOmitted, "alert")+" after the first left out, to keep the file within its size")
-	}
-	return fromEvents(f.Events)
 }

@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"context"
 	"log/slog"
 	"strings"
 	"time"
@@ -123,23 +122,4 @@ func (e Event) WithoutError() Event {
 	}
 	e.Error = ""
 	return e
-}
-
-// A Sink receives events. Each sink has its own bounded queue and is called from one goroutine at
-// a time, so one that blocks, fails or panics delays no run and no other sink.
-type Sink interface {
-	Emit(Event) error
-}
-
-// A Flusher is a Sink that buffers. It is flushed whenever its queue runs empty.
-type Flusher interface {
-	Sink
-	Flush() error
-}
-
-// A RunSink is a Sink that also hears of each slow, overdue or unfinished run on its own, with the
-// run's context, before Run returns. Emit's events fold many runs into one, and may come later.
-type RunSink interface {
-	Sink
-	EmitRun(ctx context.Context, e Event) error
 }

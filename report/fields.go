@@ -4,12 +4,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
-	"strconv"
+	"maps"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
-	"github.com/stuckdump/stuckdump/stackdump"
+	"github.com/stuckdump/stuckdump/internal/alertlog"
+	"github.com/stuckdump/stuckdump/internal/logfield"
 )
 
 // An alert's text, once escaped, fits in these many bytes. With the keys and numbers that comes to
@@ -21,15 +24,6 @@ const (
 	rootStackBudget = 3 << 9
 )
 
-// A field is one flat field of an alert, and how it is read back. Both directions are stated in
-// one row so that they cannot drift apart.
-type field struct {
-	key string
-	// get returns the value, and whether it is worth writing.
-	get func(*flatEvent) (slog.Value, bool)
-	set func(*flatEvent, string)
-}
-
 // flatEvent is an Event whose finding and root are always there to be addressed.
 type flatEvent struct {
 	Event
@@ -37,114 +31,137 @@ type flatEvent struct {
 	root    diagnose.Root
 }
 
-func flatten(e Event) *flatEvent {
-	flat := &flatEvent{Event: e}
+// code states each field of an alert but its stacks, for every sink and for reading it back.
+func (e *flatEvent) code(c logfield.Codec) {
+	f, root := &e.finding, &e.root
+	// An all-clear only says which wait is over. Its alarm had the advice and the grounds.
+	alarm := c.Omit(e.Type.isAllClear())
+
+	c.Text("event", (*string)(&e.Type))
+	c.Text("incident", &e.Incident)
+	c.Text("job", &e.Job)
+	c.ID("run", &e.Run)
+	c.Count("count", &e.Count)
+	c.KeepZero(e.Run != 0).Duration("elapsed_seconds", &e.Elapsed)
+	c.Duration("deadline_seconds", &e.Deadline)
+	c.Flag("reminder", &e.Reminder)
+	c.Flag("secondary", &e.Secondary)
+	c.Text("action", &e.Action)
+	c.Text("outcome", (*string)(&e.Outcome))
+	c.KeepZero(e.Type == Ended).Count("remaining", &e.Remaining)
+	c.Flag("awaits_recovery", &e.AwaitsRecovery)
+	c.Text("error", &e.Error)
+	c.Text("blocked_by", &e.BlockedBy)
+	c.Duration("late_seconds", &e.Late)
+	c.Text("blocks", &e.Blocks)
+
+	c.Text("kind", (*string)(&f.Kind))
+	c.KeepZero(e.Finding != nil).Text("protocol", (*string)(&f.Protocol))
+	c.Text("site", &f.Site.Func)
+	c.Location("location", &f.Site)
+	c.Callers("callers", &f.Callers)
+	c.Text("panic_site", &f.PanicSite)
+	c.Text("panic_location", &f.PanicLocation)
+	c.Text("held_at", &f.HeldAt)
+	alarm.Text("cause", &f.Cause)
+	logfield.Lines(alarm, "chain", &f.Chain, func(l diagnose.Link) string { return l.Summary }, func(s string) diagnose.Link { return diagnose.Link{Summary: s} })
+	alarm.Flag("never_ends", &f.NeverEnds)
+	c.Flag("advancing", &f.Advancing)
+	c.Text("root_kind", (*string)(&root.Kind))
+	c.Text("root_site", &root.Site.Func)
+	c.Location("root_location", &root.Site)
+	c.Text("root_job", &root.Job)
+	c.Text("root_what", &root.What)
+	c.Flag("root_inferred", &root.Inferred)
+	c.Text("peer", &f.Peer)
+	c.Text("likely_peer", &f.LikelyPeer)
+	c.Text("peer_name", &f.PeerName)
+	c.Text("local", &f.Local)
+	c.Text("resource", &f.Resource)
+	alarm.Text("peer_state", &f.PeerState)
+	alarm.Text("honours_context", (*string)(&f.HonoursContext))
+	alarm.Answer("context_reached", &f.ContextReached)
+	alarm.Answer("times_out", &f.TimesOut)
+	alarm.Seconds("times_out_in_seconds", &f.TimesOutInSeconds)
+	c.Text("what", &f.What)
+	c.Text("summary", &e.Summary)
+	alarm.Text("next_step", &f.NextStep)
+	alarm.Text("fix", &f.Fix)
+	logfield.Lines(alarm, "evidence", &f.Evidence, strings.TrimSpace, strings.TrimSpace)
+}
+
+func (e *flatEvent) codeStacks(c logfield.Codec) {
+	alarm := c.Omit(e.Type.isAllClear())
+	alarm.Stack("stack", &e.finding.Stack, e.finding.Site, stackBudget)
+	alarm.Stack("root_stack", &e.root.Stack, e.root.Site, rootStackBudget)
+}
+
+// fields returns the alert's flat fields. The stacks come last, so that a log store that cuts long
+// lines costs only frames.
+func (e Event) fields() []slog.Attr {
+	flat := flatEvent{Event: e}
 	if e.Finding != nil {
 		flat.finding = *e.Finding
 		if e.Finding.Root != nil {
 			flat.root = *e.Finding.Root
 		}
 	}
-	return flat
+	attrs := make([]slog.Attr, 0, len(reservedKeys()))
+	flat.code(logfield.Writer(&attrs))
+	logfield.Fit(attrs, textBudget)
+	attrs = append(attrs, e.userFields()...)
+	flat.codeStacks(logfield.Writer(&attrs))
+	return attrs
 }
 
-// eventFields come first in an alert, then the user's attributes and then stackFields, so that a
-// log store that cuts long lines costs only frames.
-var eventFields = []field{
-	text("event", func(e *flatEvent) *EventType { return &e.Type }),
-	text("incident", func(e *flatEvent) *string { return &e.Incident }),
-	text("job", func(e *flatEvent) *string { return &e.Job }),
-	{"run",
-		func(e *flatEvent) (slog.Value, bool) { return slog.Uint64Value(e.Run), e.Run != 0 },
-		func(e *flatEvent, s string) { e.Run, _ = strconv.ParseUint(s, 10, 64) }},
-	number("count", func(e *flatEvent) *int { return &e.Count }),
-	seconds("elapsed_seconds", func(e *flatEvent) *time.Duration { return &e.Elapsed }).
-		also(func(e *flatEvent) bool { return e.Run != 0 }),
-	seconds("deadline_seconds", func(e *flatEvent) *time.Duration { return &e.Deadline }),
-	boolean("reminder", func(e *flatEvent) *bool { return &e.Reminder }),
-	boolean("secondary", func(e *flatEvent) *bool { return &e.Secondary }),
-	text("action", func(e *flatEvent) *string { return &e.Action }),
-	text("outcome", func(e *flatEvent) *Outcome { return &e.Outcome }),
-	number("remaining", func(e *flatEvent) *int { return &e.Remaining }).
-		also(func(e *flatEvent) bool { return e.Type == Ended }),
-	boolean("awaits_recovery", func(e *flatEvent) *bool { return &e.AwaitsRecovery }),
-	text("error", func(e *flatEvent) *string { return &e.Error }),
-	text("blocked_by", func(e *flatEvent) *string { return &e.BlockedBy }),
-	seconds("late_seconds", func(e *flatEvent) *time.Duration { return &e.Late }),
-	text("blocks", func(e *flatEvent) *string { return &e.Blocks }),
-	text("kind", func(e *flatEvent) *diagnose.Kind { return &e.finding.Kind }),
-	text("protocol", func(e *flatEvent) *diagnose.Protocol { return &e.finding.Protocol }).
-		also(func(e *flatEvent) bool { return e.Finding != nil }),
-	text("site", func(e *flatEvent) *string { return &e.finding.Site.Func }),
-	place("location", func(e *flatEvent) *stackdump.Frame { return &e.finding.Site }),
-	lines("callers", func(e *flatEvent) *[]stackdump.Frame { return &e.finding.Callers }, formatCaller, parseCaller),
-	text("panic_site", func(e *flatEvent) *string { return &e.finding.PanicSite }),
-	text("panic_location", func(e *flatEvent) *string { return &e.finding.PanicLocation }),
-	text("held_at", func(e *flatEvent) *string { return &e.finding.HeldAt }),
-	text("cause", func(e *flatEvent) *string { return &e.finding.Cause }),
-	lines("chain", func(e *flatEvent) *[]diagnose.Link { return &e.finding.Chain },
-		func(l diagnose.Link) string { return l.Summary }, func(s string) diagnose.Link { return diagnose.Link{Summary: s} }),
-	boolean("never_ends", func(e *flatEvent) *bool { return &e.finding.NeverEnds }),
-	boolean("advancing", func(e *flatEvent) *bool { return &e.finding.Advancing }),
-	text("root_kind", func(e *flatEvent) *diagnose.Kind { return &e.root.Kind }),
-	text("root_site", func(e *flatEvent) *string { return &e.root.Site.Func }),
-	place("root_location", func(e *flatEvent) *stackdump.Frame { return &e.root.Site }),
-	text("root_job", func(e *flatEvent) *string { return &e.root.Job }),
-	text("root_what", func(e *flatEvent) *string { return &e.root.What }),
-	boolean("root_inferred", func(e *flatEvent) *bool { return &e.root.Inferred }),
-	text("peer", func(e *flatEvent) *string { return &e.finding.Peer }),
-	text("likely_peer", func(e *flatEvent) *string { return &e.finding.LikelyPeer }),
-	text("peer_name", func(e *flatEvent) *string { return &e.finding.PeerName }),
-	text("local", func(e *flatEvent) *string { return &e.finding.Local }),
-	text("resource", func(e *flatEvent) *string { return &e.finding.Resource }),
-	text("peer_state", func(e *flatEvent) *string { return &e.finding.PeerState }),
-	text("honours_context", func(e *flatEvent) *diagnose.Answer { return &e.finding.HonoursContext }),
-	optionalBoolean("context_reached", func(e *flatEvent) **bool { return &e.finding.ContextReached }),
-	optionalBoolean("times_out", func(e *flatEvent) **bool { return &e.finding.TimesOut }),
-	{"times_out_in_seconds",
-		func(e *flatEvent) (slog.Value, bool) {
-			return secondsValue(fromSeconds(e.finding.TimesOutInSeconds)), e.finding.TimesOutInSeconds > 0
-		},
-		func(e *flatEvent, s string) { e.finding.TimesOutInSeconds = parseAmount(s, maxSeconds) }},
-	text("what", func(e *flatEvent) *string { return &e.finding.What }),
-	text("summary", func(e *flatEvent) *string { return &e.Summary }),
-	text("next_step", func(e *flatEvent) *string { return &e.finding.NextStep }),
-	text("fix", func(e *flatEvent) *string { return &e.finding.Fix }),
-	lines("evidence", func(e *flatEvent) *[]string { return &e.finding.Evidence }, strings.TrimSpace, strings.TrimSpace),
+func (e Event) userFields() []slog.Attr { return logfield.Flatten(e.Attrs, reservedKeys(), attrBudget) }
+
+func decodeFields(lookup func(key string) string) *flatEvent {
+	var flat flatEvent
+	flat.code(logfield.Reader(lookup))
+	flat.codeStacks(logfield.Reader(lookup))
+	return &flat
 }
 
-var stackFields = []field{
-	{"stack",
-		func(e *flatEvent) (slog.Value, bool) { return textValue(formatStack(e.finding.Stack, stackBudget)) },
-		func(e *flatEvent, s string) { e.finding.Stack = parseStack(s, e.finding.Site) }},
-	{"root_stack",
-		func(e *flatEvent) (slog.Value, bool) { return textValue(formatStack(e.root.Stack, rootStackBudget)) },
-		func(e *flatEvent, s string) { e.root.Stack = parseStack(s, e.root.Site) }},
-}
-
-// fields returns the alert's flat fields, for zap, slog and JSON alike. Each value is a string, a
-// finite number or a bool.
-func (e Event) fields() []slog.Attr {
-	flat := flatten(e)
-	if e.Type.isAllClear() {
-		// Its alarm had the advice and the grounds. This only says which wait is over.
-		f := &flat.finding
-		f.PeerState, f.HonoursContext, f.Fix, f.Evidence, f.Stack, flat.root.Stack = "", "", "", nil, nil, nil
-		f.NextStep, f.Cause, f.Chain, f.NeverEnds, f.ContextReached, f.TimesOut, f.TimesOutInSeconds = "", "", nil, false, nil, nil, 0
+// reservedKeys are the keys that a user's attribute may not take.
+var reservedKeys = sync.OnceValue(func() map[string]bool {
+	keys := map[string]bool{}
+	decodeFields(func(key string) string {
+		keys[key] = true
+		return ""
+	})
+	for _, key := range alertlog.LoggerKeys {
+		keys[key] = true
 	}
-	attrs := flat.appendFields(make([]slog.Attr, 0, len(eventFields)+len(e.Attrs)), eventFields)
-	fit(attrs, textBudget)
-	attrs = append(attrs, userFields(e.Attrs)...)
-	return flat.appendFields(attrs, stackFields)
-}
+	return keys
+})
 
-func (e *flatEvent) appendFields(attrs []slog.Attr, fields []field) []slog.Attr {
-	for _, f := range fields {
-		if v, ok := f.get(e); ok {
-			attrs = append(attrs, slog.Attr{Key: f.key, Value: v})
+// eventOf is the inverse of Event.fields.
+func eventOf(entry alertlog.Entry) Event {
+	flat := decodeFields(func(key string) string {
+		if value, ok := entry.Fields[key]; ok {
+			return value.String()
+		}
+		return ""
+	})
+	e := flat.Event
+	e.Time = entry.Time
+	for _, key := range slices.Sorted(maps.Keys(entry.Fields)) {
+		if !reservedKeys()[key] {
+			e.Attrs = append(e.Attrs, slog.Attr{Key: key, Value: entry.Fields[key]})
 		}
 	}
-	return attrs
+	if f := &flat.finding; f.Kind != "" {
+		f.Verdict, f.Count, f.Job, f.Summary = diagnose.Stuck, max(e.Count, 1), e.Job, e.Summary
+		if e.Type == Missed {
+			f.Count, f.Job = 1, e.BlockedBy
+		}
+		if flat.root.Kind != "" {
+			f.Root = &flat.root
+		}
+		e.Finding = f
+	}
+	return e
 }
 
 // MarshalJSON writes the event as its time and the flat fields of its alert, under 16 KiB.
@@ -170,14 +187,10 @@ func (e Event) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON reads what MarshalJSON wrote. Fields that it does not know become Attrs.
 func (e *Event) UnmarshalJSON(data []byte) error {
-	var members map[string]json.RawMessage
-	if err := json.Unmarshal(data, &members); err != nil {
+	entry, err := alertlog.ParseJSON(data)
+	if err != nil {
 		return fmt.Errorf("decoding an event: %w", err)
 	}
-	rec := make(record, len(members))
-	for key, raw := range members {
-		rec[key] = parseValue(raw)
-	}
-	*e = rec.event()
+	*e = eventOf(entry)
 	return nil
 }

@@ -2,18 +2,14 @@ package report
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
-	"sync"
-	"time"
+
+	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/incidentdir"
+	"github.com/stuckdump/stuckdump/internal/logfield"
+	"github.com/stuckdump/stuckdump/internal/words"
 )
 
 // FileLimits cap what a file sink keeps. Past either, the files that changed longest ago go.
@@ -28,15 +24,6 @@ const (
 	// minFileBytes has room for an incident's first and latest events.
 	minFileBytes = 64 << 10
 	maxFileBytes = 256 << 10
-	tempPattern  = ".incident-*.tmp"
-	// abandonedAfter is when a temporary file is taken for one that a crash left.
-	abandonedAfter = time.Hour
-)
-
-var (
-	incidentName = regexp.MustCompile(`^incident-[\w-]*-[0-9a-f]{16}\.json$`)
-	tempName     = regexp.MustCompile(`^\.incident-\d+\.tmp$`)
-	unsafeInName = regexp.MustCompile(`[^\w-]+`)
 )
 
 // NewFileSink returns a sink that keeps a JSON file in dir for each incident, with its full
@@ -47,89 +34,58 @@ func NewFileSink(dir string, limits FileLimits) (Sink, error) {
 	if limits.MaxFiles < 1 || limits.MaxBytes < minFileBytes {
 		return nil, fmt.Errorf("keeping incidents in %s: MaxFiles must be at least 1 and MaxBytes at least %d, or zero for the defaults", dir, minFileBytes)
 	}
-	// The program may change its working directory later.
-	abs, err := filepath.Abs(dir)
-	if err == nil {
-		err = os.MkdirAll(dir, 0o700)
-	}
-	if err == nil {
-		err = checkWritable(abs)
-	}
+	files, err := incidentdir.Open(dir, limits.MaxFiles, limits.MaxBytes)
 	if err != nil {
 		return nil, fmt.Errorf("keeping incidents in %q: %w; name a directory that this process can write to", dir, err)
 	}
-	return &fileSink{dir: abs, limits: limits}, nil
+	return fileSink{files, int(min(maxFileBytes, limits.MaxBytes))}, nil
 }
 
-func checkWritable(dir string) error {
-	f, err := os.CreateTemp(dir, tempPattern)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Close(), os.Remove(f.Name()))
-}
-
-// A fileSink keeps its state in the files alone, so its memory does not grow with incidents.
 type fileSink struct {
-	dir    string
-	limits FileLimits
-	// mu lets several watchdogs share the sink.
-	mu sync.Mutex
+	files     *incidentdir.Dir
+	fileBytes int
 }
 
-func (s *fileSink) Emit(e Event) error {
+func (s fileSink) Emit(e Event) error {
 	if e.Incident == "" {
 		return nil
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	name := fileName(e)
-	if err := s.record(name, e); err != nil {
-		return fmt.Errorf("keeping incident %s in %s: %w", e.Incident, s.dir, err)
-	}
-	if err := s.prune(name); err != nil {
-		return fmt.Errorf("removing old incidents from %s: %w", s.dir, err)
-	}
-	return nil
+	return s.files.Update(e.Job, e.Incident, func(old []byte) ([]byte, error) {
+		var file incidentFile
+		if json.Unmarshal(old, &file) != nil {
+			// The incident is new, or its file was damaged: either way the event starts it afresh.
+			file = incidentFile{}
+		}
+		file.Format, file.Incident, file.Job = incidentFormat, logfield.Clip(e.Incident, textBudget), logfield.Clip(e.Job, textBudget)
+		file.Events = append(file.Events, e.WithoutError())
+		if e.improves(file.Finding) {
+			file.Finding = e.Finding
+		}
+		return file.encode(s.fileBytes)
+	})
 }
 
-// fileName is readable, safe on any file system whatever the job is called, and unique by its hash.
-func fileName(e Event) string {
-	safe := func(s string) string {
-		return unsafeInName.ReplaceAllString(s[:min(len(s), 48)], "_")
-	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q%q", e.Job, e.Incident))
-	return fmt.Sprintf("incident-%s-%s-%x.json", safe(e.Job), safe(e.Incident), sum[:8])
-}
+// incidentFormat is the version of the incident files that this package writes. Fields may be added
+// within a version.
+const incidentFormat = 1
 
-func (s *fileSink) record(name string, e Event) error {
-	path := filepath.Join(s.dir, name)
-	old, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	var file incidentFile
-	if json.Unmarshal(old, &file) != nil {
-		// The incident is new, or its file was damaged: either way the event starts it afresh.
-		file = incidentFile{}
-	}
-	file.Format, file.Incident, file.Job = incidentFormat, clip(e.Incident, textBudget), clip(e.Job, textBudget)
-	file.Events = append(file.Events, e.WithoutError())
-	if e.improves(file.Finding) {
-		file.Finding = e.Finding
-	}
-	data, err := file.encode(int(min(maxFileBytes, s.limits.MaxBytes)))
-	if err != nil {
-		return err
-	}
-	return writeAtomically(path, data)
+// An incidentFile is the JSON that the file sink keeps for one incident.
+type incidentFile struct {
+	Format   int    `json:"incident_format"`
+	Incident string `json:"incident"`
+	Job      string `json:"job"`
+	// Finding is the latest diagnosis, with none of the clipping that an alert gets.
+	Finding *diagnose.Finding `json:"finding,omitempty"`
+	// Events are oldest first. EventsOmitted counts those taken out after the first, for room.
+	Events        []Event `json:"events"`
+	EventsOmitted int     `json:"events_omitted,omitempty"`
 }
 
 // encode returns the file in at most limit bytes. For room it gives up the older half of the events
 // between the first and the last, and at worst the full diagnosis, of which the events have most.
 func (f *incidentFile) encode(limit int) ([]byte, error) {
 	for {
-		data, err := marshal(f)
+		data, err := words.JSON(f)
 		switch between := len(f.Events) - 2; {
 		case err != nil, len(data) <= limit:
 			return data, err
@@ -144,75 +100,17 @@ func (f *incidentFile) encode(limit int) ([]byte, error) {
 	}
 }
 
-// writeAtomically leaves path as it was unless all of data reaches the disk.
-func writeAtomically(path string, data []byte) error {
-	// A cleaner of temporary files may have taken the directory.
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	f, err := os.CreateTemp(filepath.Dir(path), tempPattern)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	if err = cmp.Or(err, f.Sync(), f.Close()); err == nil {
-		err = os.Rename(f.Name(), path)
-	}
-	if err != nil {
-		os.Remove(f.Name())
-	}
-	return err
-}
-
-// prune deletes the incident files that are past the limits, never the one just written.
-func (s *fileSink) prune(latest string) error {
-	entries, err := os.ReadDir(s.dir)
-	if err != nil {
-		return err
-	}
-	var files []fs.FileInfo
-	var size int64
-	for _, entry := range entries {
-		temp := tempName.MatchString(entry.Name())
-		if !entry.Type().IsRegular() || !temp && !incidentName.MatchString(entry.Name()) {
-			continue
-		}
-		switch info, err := entry.Info(); {
-		case err != nil: // Another process that shares the directory has pruned it.
-		case !temp:
-			files, size = append(files, info), size+info.Size()
-		case time.Since(info.ModTime()) > abandonedAfter:
-			os.Remove(filepath.Join(s.dir, entry.Name()))
+func (f *incidentFile) report() *Report {
+	// The full diagnosis goes back on the event that it came from.
+	source := &Event{}
+	for i, e := range f.Events {
+		if e.improves(source.Finding) {
+			source = &f.Events[i]
 		}
 	}
-	slices.SortStableFunc(files, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
-	count := len(files)
-	for _, info := range files {
-		if count <= s.limits.MaxFiles && size <= s.limits.MaxBytes {
-			break
-		}
-		if info.Name() == latest {
-			continue
-		}
-		if path := filepath.Join(s.dir, info.Name()); isIncidentFile(path) {
-			if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
-		}
-		count, size = count-1, size-info.Size()
+	source.Finding = cmp.Or(f.Finding, source.Finding)
+	if f.EventsOmitted > 0 {
+		return fromEvents(f.Events, words.Plural(f.EventsOmitted, "alert")+" after the first left out, to keep the file within its size")
 	}
-	return nil
-}
-
-// isIncidentFile reports whether a file that is named like one of ours also starts like one.
-func isIncidentFile(path string) bool {
-	const start = "{\n  \"incident_format\":"
-	f, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer f.Close()
-	head := make([]byte, len(start))
-	_, err = io.ReadFull(f, head)
-	return err == nil && string(head) == start
+	return fromEvents(f.Events)
 }

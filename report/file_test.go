@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -12,9 +13,12 @@ import (
 	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/incidentdir"
 )
 
 func readFile(path string) *Report { return must(Read(bytes.NewReader(must(os.ReadFile(path))))) }
+
+func fileName(e Event) string { return incidentdir.FileName(e.Job, e.Incident) }
 
 func names(dir string) []string {
 	var list []string
@@ -63,7 +67,7 @@ func TestFileNamesAreSafe(t *testing.T) {
 	for _, job := range jobs {
 		emit(t, sink, Event{Type: Overrun, Job: job, Incident: "../" + job})
 	}
-	got := names(dir)
+	got, incidentName := names(dir), regexp.MustCompile(`^incident-[\w-]*-[0-9a-f]{16}\.json$`)
 	if len(got) != len(jobs) || slices.ContainsFunc(got, func(name string) bool { return !incidentName.MatchString(name) || len(name) > 143 }) {
 		t.Errorf("got files %q", got)
 	}

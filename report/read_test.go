@@ -20,7 +20,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/stuckdump/stuckdump/diagnose"
-	"github.com/stuckdump/stuckdump/stackdump"
+	"github.com/stuckdump/stuckdump/internal/alertlog"
 )
 
 // checkHang checks that r has the finding of overrun(), and no other.
@@ -169,12 +169,8 @@ func TestReadIndentedValueThatLooksLikeMembers(t *testing.T) {
 func TestReadAcrossBlockEdges(t *testing.T) {
 	alert, filler := indent(logged(t, "zap JSON", overrun())), "an ordinary line\n"
 	for offset := 0; offset < len(alert); offset += 100 {
-		log := strings.Repeat(filler, (3*blockBytes-offset)/len(filler)) + alert + strings.Repeat(filler, 3*blockBytes/len(filler))
-		var c collector
-		for line := range strings.Lines(log) {
-			must(c.Write([]byte(line)))
-		}
-		checkHang(t, must(c.report(nil)), diagnose.Stuck)
+		log := strings.Repeat(filler, (3*alertlog.BlockBytes-offset)/len(filler)) + alert + strings.Repeat(filler, 3*alertlog.BlockBytes/len(filler))
+		checkHang(t, must(Read(strings.NewReader(log))), diagnose.Stuck)
 	}
 }
 
@@ -246,9 +242,8 @@ func TestReadRefuses(t *testing.T) {
 		`{"schema":1,"sources":[],"findings":7}`:    "damaged",
 	} {
 		_, err := Read(strings.NewReader(input))
-		_, _, bothErr := ReadWithDumps(strings.NewReader(input))
-		if err == nil || errors.Is(err, ErrNotReport) || !strings.Contains(err.Error(), want) || fmt.Sprint(bothErr) != err.Error() {
-			t.Errorf("%s: got %v and %v, want %q", input, err, bothErr, want)
+		if err == nil || errors.Is(err, ErrNotReport) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", input, err, want)
 		}
 	}
 }
@@ -262,28 +257,6 @@ func TestReadPastedReport(t *testing.T) {
 	}
 	if _, err := Read(strings.NewReader(strings.Replace(saved, "stuck", "Stuck", 1))); err == nil || !strings.Contains(err.Error(), `verdict "Stuck"`) {
 		t.Errorf("an unknown verdict gives %v", err)
-	}
-}
-
-func TestReadWithDumps(t *testing.T) {
-	dump, alert := string(must(os.ReadFile("../testdata/forms/clean.txt"))), logged(t, "zap JSON", overrun())
-	for name, tc := range map[string]struct {
-		input        string
-		report, dump bool
-	}{
-		"dump":     {dump, false, true},
-		"profile":  {string(must(os.ReadFile("../testdata/corpus/tcp-read/profile.pb.gz"))), false, true},
-		"alert":    {alert, true, false},
-		"incident": {gzipped(string(must(os.ReadFile("testdata/v1/open.json")))), true, false},
-		"both":     {dump + "\n" + alert, true, true},
-	} {
-		r, processes, err := ReadWithDumps(strings.NewReader(tc.input))
-		if err != nil || (r != nil) != tc.report || (len(processes) == 1) != tc.dump {
-			t.Errorf("%s: got %v, %d processes, error %v", name, r, len(processes), err)
-		}
-	}
-	if _, _, err := ReadWithDumps(strings.NewReader(noise)); !errors.Is(err, stackdump.ErrNoDump) {
-		t.Errorf("neither: got %v", err)
 	}
 }
 

@@ -205,7 +205,7 @@ func TestAttrs(t *testing.T) {
 	}
 	want := map[string]json.Token{
 		"job": e.Job, "attr_job": "mine", "attr_level": "debug", "blocked_by": nil, "attr_blocked_by": "nobody", "try": 2.0,
-		"request.id": "r1", "inline": true, "token": "REDACTED", "err": "boom", "ratio": "NaN", "wait": "1s", omittedKey: 1.0,
+		"request.id": "r1", "inline": true, "token": "REDACTED", "err": "boom", "ratio": "NaN", "wait": "1s", "attrs_omitted": 1.0,
 	}
 	for _, line := range []string{logged(t, "zap JSON", e), logged(t, "slog JSON", e), string(must(json.Marshal(e)))} {
 		got := decodeFlat(t, line)

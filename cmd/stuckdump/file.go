@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/internal/logtext"
@@ -48,10 +49,10 @@ func (r *reader) readFile(ctx context.Context, name string, open func() (*os.Fil
 		r.openFiles <- struct{}{}
 		defer func() { <-r.openFiles }()
 	}
-	saved, processes, err := report.ReadWithDumps(f)
+	saved, processes, err := readBoth(f)
 	if errors.Is(err, logtext.ErrReversed) {
 		if text, ok := oldestFirst(f.file); ok {
-			saved, processes, err = report.ReadWithDumps(text)
+			saved, processes, err = readBoth(text)
 		}
 	}
 	var parts []*report.Report
@@ -123,4 +124,32 @@ func explainFile(name string, err error) error {
 		return fmt.Errorf("cannot %s it: %w; check the path", failed.Op, failed.Err)
 	}
 	return err
+}
+
+// readBoth is report.Read and stackdump.ParseAll in one pass, since a log may have both alerts and
+// dumps. If it has neither, the error is that of ParseAll, which says what the input is.
+func readBoth(r io.Reader) (saved *report.Report, processes []stackdump.Process, err error) {
+	pipe, copyTo := io.Pipe()
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		saved, err = report.Read(pipe)
+		pipe.CloseWithError(err)
+	})
+	tee := io.TeeReader(logtext.Decode(r, logtext.DefaultLimits), copyTo)
+	processes, dumpErr := stackdump.ParseAll(tee)
+	failed := dumpErr != nil && !errors.Is(dumpErr, stackdump.ErrNoDump) || errors.Is(dumpErr, logtext.ErrReversed)
+	var restErr error
+	if !failed {
+		// The parser may have refused the input by its start.
+		_, restErr = io.Copy(io.Discard, tee)
+	}
+	copyTo.CloseWithError(restErr)
+	reading.Wait()
+	switch {
+	case failed:
+		return nil, nil, dumpErr
+	case errors.Is(err, report.ErrNotReport):
+		return nil, processes, dumpErr
+	}
+	return saved, processes, err
 }

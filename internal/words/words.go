@@ -95,7 +95,12 @@ func Roughly(d time.Duration) string {
 }
 
 // Seconds is Roughly for a number of seconds, as JSON has them.
-func Seconds(s float64) string {
-	const longest = 9e9 // About the longest time.Duration.
-	return Roughly(time.Duration(math.Round(min(s, longest)*1e6)) * time.Microsecond)
+func Seconds(s float64) string { return Roughly(Duration(s)) }
+
+// MaxSeconds is about the longest time.Duration.
+const MaxSeconds = 9e9
+
+// Duration is a number of seconds to the microsecond, and no more than MaxSeconds.
+func Duration(seconds float64) time.Duration {
+	return time.Duration(math.Round(min(seconds, MaxSeconds)*1e6)) * time.Microsecond
 }

@@ -29,7 +29,7 @@ func (e Event) String() string {
 	}
 	row("blocks", e.Blocks)
 	row("action", e.Action)
-	row("attrs", describe.Attrs(userFields(e.Attrs)))
+	row("attrs", describe.Attrs(e.userFields()))
 	return out.String()
 }
 

@@ -1,4 +1,4 @@
-package report
+package logfield
 
 import (
 	"log/slog"
@@ -9,8 +9,8 @@ import (
 
 const ellipsis = "…"
 
-// fit clips the longest strings among attrs, evenly, until all of them escape to at most budget bytes.
-func fit(attrs []slog.Attr, budget int) {
+// Fit clips the longest strings among attrs, evenly, until all of them escape to at most budget bytes.
+func Fit(attrs []slog.Attr, budget int) {
 	sizes, total := make([]int, len(attrs)), 0
 	for i, a := range attrs {
 		if a.Value.Kind() == slog.KindString {
@@ -30,13 +30,13 @@ func fit(attrs []slog.Attr, budget int) {
 	}
 	for i, a := range attrs {
 		if sizes[i] > share {
-			attrs[i].Value = slog.StringValue(clip(a.Value.String(), share))
+			attrs[i].Value = slog.StringValue(Clip(a.Value.String(), share))
 		}
 	}
 }
 
-// clip cuts s, between characters and with a mark, so that it escapes to at most limit bytes.
-func clip(s string, limit int) string {
+// Clip cuts s, between characters and with a mark, so that it escapes to at most limit bytes.
+func Clip(s string, limit int) string {
 	size, cut := 0, 0
 	for i, r := range s {
 		if size <= limit-len(ellipsis) {

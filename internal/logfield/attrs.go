@@ -1,4 +1,4 @@
-package report
+package logfield
 
 import (
 	"log/slog"
@@ -15,34 +15,15 @@ const (
 	omittedKey = "attrs_omitted"
 )
 
-// loggerKeys are those that zap's and slog's encoders and common log agents write themselves.
-var loggerKeys = []string{
-	"time", "ts", "timestamp", "@timestamp", "level", "severity", "msg", "message",
-	"logger", "caller", "source", "stacktrace",
-}
-
-// reservedKeys are the keys that an attribute may not take.
-var reservedKeys = func() map[string]bool {
-	keys := map[string]bool{}
-	for _, f := range slices.Concat(eventFields, stackFields) {
-		keys[f.key] = true
-	}
-	for _, key := range loggerKeys {
-		keys[key] = true
-	}
-	return keys
-}()
-
-// userFields turns a run's attributes into flat fields that fit attrBudget. Groups become dotted
+// Flatten turns a user's attributes into flat fields that fit in budget bytes. Groups become dotted
 // keys, a reserved key gets the prefix "attr_", and of two equal keys the later wins.
-func userFields(attrs []slog.Attr) []slog.Attr {
-	var list attrList
+func Flatten(attrs []slog.Attr, reserved map[string]bool, budget int) []slog.Attr {
+	list := attrList{reserved: reserved}
 	list.add("", attrs, 0)
-	budget := attrBudget
 	for _, a := range list.attrs {
 		budget -= escapedLen(a.Key, maxKeyBytes)
 	}
-	fit(list.attrs, budget)
+	Fit(list.attrs, budget)
 	if list.omitted > 0 {
 		return append(list.attrs, slog.Int(omittedKey, list.omitted))
 	}
@@ -50,8 +31,9 @@ func userFields(attrs []slog.Attr) []slog.Attr {
 }
 
 type attrList struct {
-	attrs   []slog.Attr
-	omitted int
+	reserved map[string]bool
+	attrs    []slog.Attr
+	omitted  int
 }
 
 func (l *attrList) add(prefix string, attrs []slog.Attr, depth int) {
@@ -73,10 +55,10 @@ func (l *attrList) add(prefix string, attrs []slog.Attr, depth int) {
 }
 
 func (l *attrList) put(key string, value slog.Value) {
-	if reservedKeys[key] || key == omittedKey {
+	if l.reserved[key] || key == omittedKey {
 		key = "attr_" + key
 	}
-	key = clip(key, maxKeyBytes)
+	key = Clip(key, maxKeyBytes)
 	switch i := slices.IndexFunc(l.attrs, func(a slog.Attr) bool { return a.Key == key }); {
 	case i >= 0:
 		l.attrs[i].Value = value

@@ -1,7 +1,8 @@
-package report
+package alertlog
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -10,31 +11,33 @@ import (
 	"github.com/stuckdump/stuckdump/internal/logtext"
 )
 
-// An alertFinder is the logtext.Finder for alerts. An alert's own strings are data, and are never looked into.
-type alertFinder struct {
-	found   func(e Event, cut bool)
+// A finder is the logtext.Finder for alerts. An alert's own strings are data, and are never looked into.
+type finder struct {
+	isEvent func(string) bool
+	found   func(Entry) error
+	err     error
 	scanner *logtext.Scanner
 	// spread reads the objects that are printed over many lines.
 	spread logtext.RecordReader
 	line   []byte
 }
 
-func newAlertFinder(found func(e Event, cut bool)) *alertFinder {
-	f := &alertFinder{found: found}
+func newFinder(isEvent func(string) bool, found func(Entry) error) *finder {
+	f := &finder{isEvent: isEvent, found: found}
 	f.scanner = logtext.NewScanner(f, logtext.DefaultLimits)
 	f.spread.Found = func(r *logtext.Record) { f.take(r, f.spread.Open) }
 	return f
 }
 
-func (*alertFinder) Err() error { return nil }
+func (f *finder) Err() error { return f.err }
 
 // Shows looks for the two keys that every alert of an incident has.
-func (*alertFinder) Shows(text []byte) bool {
+func (*finder) Shows(text []byte) bool {
 	return hasEventKey(text) && lex.Contains(text, "incident")
 }
 
 // Read takes a line that has whole alerts in it, or is part of a spread object.
-func (f *alertFinder) Read(_ logtext.Source, text []byte) []byte {
+func (f *finder) Read(_ logtext.Source, text []byte) []byte {
 	line, rest := lex.CutLine(text)
 	f.line = lex.TrimRight(line)
 	if shows := f.Shows(f.line); shows && !f.inAlert() {
@@ -56,17 +59,17 @@ func encoded(line []byte) bool {
 }
 
 // readAlerts reads the current line by itself, and reports whether it had an alert.
-func (f *alertFinder) readAlerts() (found bool) {
+func (f *finder) readAlerts() (found bool) {
 	var records logtext.RecordReader
 	records.Found = func(r *logtext.Record) { found = f.take(r, slices.Concat(f.spread.Open, records.Open)) || found }
 	records.Line(f.line)
 	return found
 }
 
-func (f *alertFinder) inAlert() bool {
+func (f *finder) inAlert() bool {
 	if n := len(f.spread.Open); n > 0 {
 		for key, value := range f.spread.Open[n-1].Fields {
-			if strings.HasSuffix(key, "event") && messages[EventType(value.Text)] != "" {
+			if strings.HasSuffix(key, "event") && f.isEvent(value.Text) {
 				return true
 			}
 		}
@@ -75,7 +78,7 @@ func (f *alertFinder) inAlert() bool {
 }
 
 // Unfold finds the inside of a string that was copied without its quotes.
-func (f *alertFinder) Unfold(line []byte) (start int, lines []byte) {
+func (f *finder) Unfold(line []byte) (start int, lines []byte) {
 	if start = bytes.Index(line, []byte(`{\"`)); start < 0 || !f.Shows(line) {
 		return 0, nil
 	}
@@ -83,7 +86,7 @@ func (f *alertFinder) Unfold(line []byte) (start int, lines []byte) {
 }
 
 // Search takes a line that begins a spread object.
-func (f *alertFinder) Search(_ logtext.Source, line []byte) (start, end int, found bool) {
+func (f *finder) Search(_ logtext.Source, line []byte) (start, end int, found bool) {
 	if bytes.HasSuffix(line, []byte("{")) {
 		f.spread.Line(line)
 	}
@@ -91,14 +94,15 @@ func (f *alertFinder) Search(_ logtext.Source, line []byte) (start, end int, fou
 }
 
 // take reports whether a record is an alert, and passes it on with the nearest time that is stated on or around it.
-func (f *alertFinder) take(r *logtext.Record, enclosing []*logtext.Record) bool {
-	fields, isAlert := newRecord(r).alert()
-	if !isAlert {
+func (f *finder) take(r *logtext.Record, enclosing []*logtext.Record) bool {
+	fields := alertFields(r.Fields, f.isEvent)
+	if fields == nil {
 		return false
 	}
-	e := fields.event()
+	e := newEntry(fields)
+	e.Cut = r.Cut
 	for i := len(enclosing) - 1; i >= 0 && e.Time.IsZero(); i-- {
-		e.Time = newRecord(enclosing[i]).time()
+		e.Time = timeOf(enclosing[i].Fields)
 	}
 	for _, line := range [][]byte{f.line, f.scanner.Line} {
 		if e.Time.IsZero() {
@@ -108,6 +112,6 @@ func (f *alertFinder) take(r *logtext.Record, enclosing []*logtext.Record) bool 
 	if e.Time.IsZero() && len(f.scanner.Line) > len(f.line)+1 {
 		e.Time = f.scanner.Time()
 	}
-	f.found(e, r.Cut)
+	f.err = cmp.Or(f.err, f.found(e))
 	return true
 }

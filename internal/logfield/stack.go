@@ -1,7 +1,8 @@
-package report
+package logfield
 
 import (
 	"fmt"
+	"log/slog"
 	"strconv"
 	"strings"
 
@@ -14,60 +15,50 @@ import (
 // maxFrameBytes bounds a function's name and a file's, so that one frame cannot crowd out a stack.
 const maxFrameBytes = 400
 
-// formatStack prints frames as Go does, in at most budget bytes once escaped. A stack too deep for
-// that keeps its innermost frames and the user's, and says how many are left out.
+// Stack is frames as Go prints them, in at most budget bytes once escaped. site tells which are the user's.
+func (c Codec) Stack(key string, p *[]diagnose.Frame, site stackdump.Frame, budget int) {
+	if text, set := c.field(key, slog.StringValue(formatStack(*p, budget)), len(*p) == 0); set {
+		*p = parseStack(text, site)
+	}
+}
+
+// Callers is frames, each with its location on one line.
+func (c Codec) Callers(key string, p *[]stackdump.Frame) { Lines(c, key, p, formatCaller, parseCaller) }
+
+// formatStack keeps the innermost frames and the user's of a stack that is too deep, and says how many are left out.
 func formatStack(frames []diagnose.Frame, budget int) string {
 	const gapBytes = len(`… 1000000000 frames left out\n`)
+	budget -= 2 * gapBytes
+	texts, sizes, total := make([]string, len(frames)), make([]int, len(frames)), 0
+	for i, f := range frames {
+		texts[i] = Clip(f.Func, maxFrameBytes) + "\n\t" + Clip(describe.Location(f.Frame), maxFrameBytes) + "\n"
+		sizes[i] = escapedLen(texts[i], budget+1)
+		total += sizes[i]
+	}
+	// A third of the budget is kept for the user's frames, unless everything fits.
+	reserve := 0
+	if total > budget {
+		reserve = budget / 3
+	}
 	var out strings.Builder
 	gap := 0
 	writeGap := func() {
 		if gap > 0 {
 			fmt.Fprintf(&out, "%s %s left out\n", ellipsis, words.Plural(gap, "frame"))
+			budget, gap = budget-gapBytes, 0
 		}
-		gap = 0
 	}
-	// The last third of the budget is kept for the user's frames, unless everything fits.
-	reserve := budget / 3
-	if stackBytes(frames, budget) <= budget-2*gapBytes {
-		reserve = 0
-	}
-	for _, f := range frames {
-		room := budget - 2*gapBytes
-		if !f.User {
-			room -= reserve
-		}
-		if frameBytes(f) > room {
+	for i, f := range frames {
+		if sizes[i] > budget || !f.User && sizes[i] > budget-reserve {
 			gap++
 			continue
 		}
-		if budget -= frameBytes(f); gap > 0 {
-			budget -= gapBytes
-		}
 		writeGap()
-		out.WriteString(clip(f.Func, maxFrameBytes))
-		out.WriteString("\n\t")
-		out.WriteString(clip(describe.Location(f.Frame), maxFrameBytes))
-		out.WriteByte('\n')
+		out.WriteString(texts[i])
+		budget -= sizes[i]
 	}
 	writeGap()
 	return strings.TrimSuffix(out.String(), "\n")
-}
-
-// stackBytes is the escaped size of frames, counted no further than just past limit.
-func stackBytes(frames []diagnose.Frame, limit int) int {
-	size := 0
-	for _, f := range frames {
-		if size += frameBytes(f); size > limit {
-			break
-		}
-	}
-	return size
-}
-
-func frameBytes(f diagnose.Frame) int {
-	var digits [20]byte
-	line := len(strconv.AppendInt(digits[:0], int64(f.Line), 10))
-	return escapedLen(f.Func, maxFrameBytes) + min(escapedLen(f.File, maxFrameBytes)+1+line, maxFrameBytes) + len(`\n\t\n`)
 }
 
 // parseStack reads what formatStack wrote. An alert does not mark the user's frames, so those in

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stuckdump/stuckdump/stackdump"
+)
+
+func TestOnePassReadsAlertsAndDumps(t *testing.T) {
+	dump, alerts := readForm(t, "clean.txt"), readForm(t, "../released/54e416d/alerts.log")
+	for name, tc := range map[string]struct {
+		input        []byte
+		report, dump bool
+	}{
+		"dump":     {dump, false, true},
+		"profile":  {readForm(t, "../corpus/tcp-read/profile.pb.gz"), false, true},
+		"alerts":   {alerts, true, false},
+		"incident": {readForm(t, "../released/54e416d/incident.json"), true, false},
+		"both":     {slices.Concat(dump, []byte("\n"), alerts), true, true},
+	} {
+		r, processes, err := readBoth(bytes.NewReader(tc.input))
+		if err != nil || (r != nil) != tc.report || (len(processes) == 1) != tc.dump {
+			t.Errorf("%s: got %v, %d processes, error %v", name, r, len(processes), err)
+		}
+	}
+	if _, _, err := readBoth(strings.NewReader("served\n")); !errors.Is(err, stackdump.ErrNoDump) {
+		t.Errorf("neither: got %v", err)
+	}
+	if _, _, err := readBoth(strings.NewReader(`{"schema":1,"sources":[],"findings":[{`)); err == nil || !strings.Contains(err.Error(), "damaged or cut short") {
+		t.Errorf("a cut report: got %v", err)
+	}
+}
