@@ -21,9 +21,12 @@ linters:
             - ${base-path}/internal/lex/**
             - ${base-path}/internal/logtext/**
             - ${base-path}/internal/notify/**
+            - ${base-path}/internal/panics/**
+            - ${base-path}/internal/redact/**
             - ${base-path}/internal/words/**
             - "!$test"
           allow:
+            - github.com/stuckdump/stuckdump/internal/panics
             - github.com/stuckdump/stuckdump/internal/lex
           deny:
             - &oneWay {pkg: github.com/stuckdump/stuckdump, desc: "data flows one way; see docs/architecture.md"}
@@ -110,6 +113,8 @@ linters:
             - github.com/stuckdump/stuckdump/internal/lex
             - github.com/stuckdump/stuckdump/internal/logtext
             - github.com/stuckdump/stuckdump/internal/notify
+            - github.com/stuckdump/stuckdump/internal/panics
+            - github.com/stuckdump/stuckdump/internal/redact
             - github.com/stuckdump/stuckdump/internal/words
           deny:
             - *oneWay

@@ -8,7 +8,7 @@ import (
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/internal/kernel"
-	"github.com/stuckdump/stuckdump/internal/outbox"
+	"github.com/stuckdump/stuckdump/internal/panics"
 	"github.com/stuckdump/stuckdump/report"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -113,7 +113,7 @@ func resetAll(owned []stackdump.Socket, quiet time.Duration, advancing bool) (do
 	for _, socket := range owned {
 		if tcp := socket.TCP; advancing || tcp != nil && tcp.BytesReceived > 0 && tcp.SinceReceived < quiet {
 			refusal = errAnswering
-		} else if err := outbox.Contain(func() error { return kernel.Reset(socket) }); err != nil {
+		} else if err := panics.CatchError(func() error { return kernel.Reset(socket) }); err != nil {
 			refusal = err
 		} else {
 			done = true

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/incident"
-	"github.com/stuckdump/stuckdump/internal/outbox"
+	"github.com/stuckdump/stuckdump/internal/panics"
 	"github.com/stuckdump/stuckdump/internal/words"
 	"github.com/stuckdump/stuckdump/report"
 )
@@ -166,7 +166,7 @@ func (wd *Watchdog) post(e report.Event) {
 
 func (wd *Watchdog) callOnGiveUp(e report.Event) {
 	wd.outbox.Flush(giveUpFlush)
-	if err := outbox.Contain(func() error { wd.onGiveUp(e); return nil }); err != nil {
+	if err := panics.Catch(func() { wd.onGiveUp(e) }); err != nil {
 		wd.warn(e.Job, "Config.OnGiveUp failed", err)
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/capture"
 	"github.com/stuckdump/stuckdump/internal/incident"
-	"github.com/stuckdump/stuckdump/internal/outbox"
+	"github.com/stuckdump/stuckdump/internal/panics"
 )
 
 // maxCountedDues bounds the calls of Next in one count. The rest are counted the next time.
@@ -134,7 +134,7 @@ func (c *calendar) update(change func(now moment)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	wd := c.job.wd
-	err := outbox.Contain(func() error {
+	err := panics.CatchError(func() error {
 		now := wd.moment()
 		if change != nil {
 			change(now)

@@ -11,7 +11,7 @@ import (
 	"github.com/stuckdump/stuckdump/internal/capture"
 	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/internal/kernel"
-	"github.com/stuckdump/stuckdump/internal/outbox"
+	"github.com/stuckdump/stuckdump/internal/redact"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -79,7 +79,7 @@ func (c *batchCapture) run() {
 	}
 	failure := ""
 	if result.Err != nil {
-		failure = outbox.ErrorText(result.Err)
+		failure = redact.Error(result.Err)
 	}
 	c.wd.locked(func(now instant) {
 		for _, l := range in.batch {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
-	"github.com/stuckdump/stuckdump/internal/outbox"
+	"github.com/stuckdump/stuckdump/internal/panics"
 )
 
 var (
@@ -21,7 +21,7 @@ var (
 
 // matches is errors.Is for a job's error, whose methods may panic, as those of a nil pointer do.
 func matches(err, target error) (is bool) {
-	_ = outbox.Contain(func() error { is = errors.Is(err, target); return nil })
+	_ = panics.Catch(func() { is = errors.Is(err, target) })
 	return is
 }
 

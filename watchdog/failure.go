@@ -10,7 +10,7 @@ import (
 	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/internal/incident"
-	"github.com/stuckdump/stuckdump/internal/outbox"
+	"github.com/stuckdump/stuckdump/internal/redact"
 	"github.com/stuckdump/stuckdump/report"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -32,7 +32,7 @@ func (j *Job) runAndLog(ctx context.Context, spec *Spec, lim limit, fn func(cont
 	}
 	// A run nested in this one has had its own alert.
 	secondary := matches(err, ErrStuck) || matches(err, ErrShed)
-	r.reportFailure(report.Event{Outcome: report.Errored, Secondary: secondary, Error: outbox.ErrorText(err)})
+	r.reportFailure(report.Event{Outcome: report.Errored, Secondary: secondary, Error: redact.Error(err)})
 }
 
 // reportFailure reports a run that has finished: in the incident of its overrun if it had one.

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/stuckdump/stuckdump/internal/outbox"
+	"github.com/stuckdump/stuckdump/internal/panics"
 )
 
 // A contextLoan lets other goroutines use a late run's context, but only until Run returns: some
@@ -35,7 +35,7 @@ func (l *contextLoan) use(f func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.ended {
-		_ = outbox.Contain(func() error { f(); return nil })
+		_ = panics.Catch(f)
 	}
 }
 

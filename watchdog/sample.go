@@ -10,7 +10,7 @@ import (
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/capture"
 	"github.com/stuckdump/stuckdump/internal/diagnosis"
-	"github.com/stuckdump/stuckdump/internal/outbox"
+	"github.com/stuckdump/stuckdump/internal/panics"
 )
 
 const (
@@ -49,7 +49,7 @@ func (c *batchCapture) thin() {
 	}
 	var digests map[uint64]uint64
 	// If this fails, every run is examined, by a capture that reports its own failures.
-	_ = outbox.Contain(func() (err error) {
+	_ = panics.CatchError(func() (err error) {
 		digests, err = capture.DigestStacks(context.Background(), goroutines)
 		return err
 	})

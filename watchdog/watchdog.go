@@ -17,6 +17,7 @@ import (
 	"github.com/stuckdump/stuckdump/internal/incident"
 	"github.com/stuckdump/stuckdump/internal/notify"
 	"github.com/stuckdump/stuckdump/internal/outbox"
+	"github.com/stuckdump/stuckdump/internal/redact"
 	"github.com/stuckdump/stuckdump/report"
 )
 
@@ -123,7 +124,7 @@ func (wd *Watchdog) Job(name string, spec Spec) *Job {
 func (wd *Watchdog) warn(job, summary string, err error) {
 	event := report.Event{Type: report.Misconfigured, Time: time.Now(), Job: job, Count: 1, Summary: summary}
 	if err != nil {
-		event.Error = outbox.ErrorText(err)
+		event.Error = redact.Error(err)
 	}
 	event.Summary = incident.Summarise(event)
 	wd.outbox.Post(event)

@@ -128,13 +128,3 @@ func (o *Outbox) Drain(ctx context.Context, grace time.Duration) error {
 		return fmt.Errorf("%s, and has stopped answering", text)
 	}
 }
-
-// Contain turns a panic in f into an error: a watchdog must not crash its host.
-func Contain(f func() error) (err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("panic: %v", p)
-		}
-	}()
-	return f()
-}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/stuckdump/stuckdump/internal/notify"
+	"github.com/stuckdump/stuckdump/internal/panics"
+	"github.com/stuckdump/stuckdump/internal/redact"
 	"github.com/stuckdump/stuckdump/internal/words"
 	"github.com/stuckdump/stuckdump/report"
 )
@@ -106,7 +108,7 @@ func (q *queue) pop() (p delivery, ok bool) {
 
 func (q *queue) write(p delivery) {
 	q.unflushed = true
-	err := Contain(func() error {
+	err := panics.CatchError(func() error {
 		if p.run != nil {
 			return q.runSink.EmitRun(p.run, *p.event)
 		}
@@ -124,7 +126,7 @@ func (q *queue) settle() bool {
 	q.mu.Unlock()
 	if flusher, ok := q.sink.(report.Flusher); ok && q.unflushed {
 		q.unflushed = false
-		if err := Contain(flusher.Flush); err != nil {
+		if err := panics.CatchError(flusher.Flush); err != nil {
 			q.lose(delivery{}, err)
 		}
 	}
@@ -162,7 +164,7 @@ func (q *queue) lose(p delivery, why error) {
 }
 
 func (q *queue) lossEvent(count int, why error) *report.Event {
-	text := ErrorText(why)
+	text := redact.Error(why)
 	return &report.Event{
 		Type: report.Dropped, Time: time.Now(), Count: count, Error: text,
 		Summary: fmt.Sprintf("the sink %T lost %s: %s", q.sink, words.Plural(count, "event"), text),

@@ -10,7 +10,7 @@ import (
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/internal/incident"
-	"github.com/stuckdump/stuckdump/internal/outbox"
+	"github.com/stuckdump/stuckdump/internal/redact"
 	"github.com/stuckdump/stuckdump/internal/words"
 	"github.com/stuckdump/stuckdump/report"
 )
@@ -169,7 +169,7 @@ func (a *alerts) unreachable(t *watched, what string, err error, now time.Time) 
 	if a.outage != nil {
 		return
 	}
-	a.lost = report.Event{Type: report.Failed, Time: now, Count: 1, Summary: t.describe() + " " + what, Error: outbox.ErrorText(err), Attrs: t.identity()}
+	a.lost = report.Event{Type: report.Failed, Time: now, Count: 1, Summary: t.describe() + " " + what, Error: redact.Error(err), Attrs: t.identity()}
 	a.outage = a.tracker.Failure(t.program, nil, now)
 	a.outage.Join(a.lost)
 	a.tracker.Advance(now)

@@ -1,4 +1,4 @@
-package outbox
+package redact
 
 import (
 	"fmt"
@@ -19,8 +19,8 @@ var (
 	laterCredentials = regexp.MustCompile(`:.*[^/]@|//.*@`)
 )
 
-// ErrorText is the text of err without the credentials, query or fragment of any URL in it.
-func ErrorText(err error) string {
+// Error is the text of err without the credentials, query or fragment of any URL in it.
+func Error(err error) string {
 	text := fmt.Sprint(err)                    // unlike Error, this survives a nil pointer in an interface
 	text = strings.ReplaceAll(text, `\/`, "/") // as some JSON has it
 	text = bareQuery.ReplaceAllString(urlInText.ReplaceAllStringFunc(text, redactURL), "")

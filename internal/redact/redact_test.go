@@ -1,4 +1,4 @@
-package outbox
+package redact
 
 import (
 	"errors"
@@ -25,11 +25,11 @@ func TestErrorTextKeepsNoSecretOfAURL(t *testing.T) {
 		`https://a:1/@scope/name and https://a/to/me@b.test`:        `https://a:1/@scope/name and https://a/to/me@b.test`,
 		`is it there? no: a=b`:                                      `is it there? no: a=b`,
 	} {
-		if got := ErrorText(errors.New(text)); got != want {
+		if got := Error(errors.New(text)); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
 	}
-	if got := ErrorText((*url.Error)(nil)); got != "<nil>" {
+	if got := Error((*url.Error)(nil)); got != "<nil>" {
 		t.Errorf("a nil pointer gave %q", got)
 	}
 }
