@@ -71,7 +71,7 @@ names_the_hang 0 ./program
 
 echo "== what watchdog links"
 # Listing what is allowed also catches the scheduler, driver or terminal library that nobody thought of.
-allowed="^($module|github.com/google/pprof|github.com/klauspost/compress|go.uber.org/(zap|multierr)|golang.org/x/(arch|sys|text))$"
+allowed="^($module|github.com/google/pprof|github.com/klauspost/compress|github.com/maruel/panicparse/v2|go.uber.org/(zap|multierr)|golang.org/x/(arch|sys|text))$"
 linked=$(go version -m program | awk '$1 == "dep" { print $2 }')
 echo "$linked"
 grep -qx "$module" <<<"$linked" || fail "the program's modules could not be listed"

@@ -1,8 +1,9 @@
 package funcname
 
 import (
-	"net/url"
 	"strings"
+
+	"github.com/maruel/panicparse/v2/stack"
 )
 
 // Parse returns a function's name and the import path that starts it. A traceback, a profile and a
@@ -22,11 +23,13 @@ func Parse(symbol string) (name, importPath string) {
 	if !strings.Contains(escaped, "%") {
 		return name, escaped
 	}
-	importPath, err := url.PathUnescape(escaped)
-	if err != nil {
+	// panicparse unescapes the whole symbol as a URL query, and assumes that only the import path
+	// has escapes. So it is shown the symbol up to the end of that path, with "+" protected.
+	var parsed stack.Func
+	if parsed.Init(strings.ReplaceAll(escaped, "+", "%2b")+".") != nil {
 		return name, ""
 	}
-	return importPath + name[len(escaped):], importPath
+	return parsed.ImportPath + name[len(escaped):], parsed.ImportPath
 }
 
 // withoutTypeArguments abbreviates a generic function's shape as tracebacks do.
