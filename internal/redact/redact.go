@@ -2,40 +2,102 @@ package redact
 
 import (
 	"fmt"
+	"net"
 	"net/url"
 	"regexp"
+	"strconv"
 	"strings"
+	"sync"
+
+	"github.com/stuckdump/stuckdump/internal/panics"
+)
+
+// pattern is compiled on first use, which in most processes is never.
+func pattern(expr string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
+}
+
+const (
+	// inQuotes is the inside of a string that %q has quoted.
+	inQuotes = `(?:[^"\\\n]|\\.)*`
+	// restOfQuery runs to the end of the word, and on to any later word with an & in it.
+	restOfQuery = `\S*(?:(?: +[^\s&]+)* +[^\s&]*&\w\S*)*`
+	secretKey   = `\w*(?:password|passwd|pwd|secret|token|signature|(?:api|access|account)[_-]?key)\s*=`
+	wordStart   = `(^|[\s"'(=\x60])`
+	// userAndPassword ends with the password's first character.
+	userAndPassword = wordStart + `[\pL_][^\s:"'(=]*:(?:[^\s/]|/[^/])`
+	// closers may follow an address in a sentence.
+	closers = ":;,.)'\"`"
 )
 
 var (
-	// A quoted URL may have spaces in it, and may lack its scheme.
-	urlInText = regexp.MustCompile(`"(?:[a-zA-Z][\w+.-]*:)?//(?:[^"\\]|\\.)*|[a-zA-Z][\w+.-]*://[^\s"]*`)
-	// These have no scheme: the query of a request's path, and the front of a MySQL address.
-	bareQuery       = regexp.MustCompile(`\?[^\s"=?]+=[^\s"]*`)
-	bareCredentials = regexp.MustCompile(`[^\s"/:]+:[^\s"]+@(tcp|unix)\(`)
-	// Package url takes the front of a password with a slash in it for a port, and quotes that.
-	quotedPort = regexp.MustCompile(`invalid port "(?:[^"\\]|\\.)*"`)
-	// An @ after the host ends such a password, or that of a further URL, unless it begins a part of the path.
-	laterCredentials = regexp.MustCompile(`:.*[^/]@|//.*@`)
+	// A quoted query may have spaces in it. A fragment counts only after a path.
+	quotedQuery = pattern(`("[^\s"?#]*[\w/])[?#]` + inQuotes + `"([\s:,;.)}\]]|$)`)
+	bareQuery   = pattern(`(?:\?|(/[^\s?#]*)#)[^\s\pL\pN]*[\pL\pN]` + restOfQuery)
+
+	// These are the logins of addresses with no scheme. A password may have spaces in it if MySQL's
+	// network, a port or a path follows. Oracle puts a slash before it.
+	mysqlLogin  = pattern(userAndPassword + `.*@((?:tcp[46]?|unix)\()`)
+	spacedLogin = pattern(userAndPassword + `.*[^…]@(/|[\w.-]+(?::\d|/))`)
+	bareLogin   = pattern(wordStart + `[^\s:"'(=/]+(?::(?:[^\s/]\S*|/[^/]\S*)@|/[^\s/]+@([\w.-]+:\d))`)
+
+	// Settings are separated by semicolons, as in ODBC, or by spaces, as in libpq.
+	quotedSetting    = pattern(`(?i)(` + secretKey + `)\s*(?:'(?:[^'\\]|\\.|'')*'|"` + inQuotes + `"|\{(?:[^}]|\}\})*\})`)
+	semicolonSetting = pattern(`(?i)(;\s*` + secretKey + `)[^;\n]*|(` + secretKey + `)[^;=\n]*(;)`)
+	spacedSetting    = pattern(`(?i)(` + secretKey + `)\s*(?:\\.|[^\s…])(?:\\.|\S)*`)
+
+	// Package url quotes as much as it read of an address that it refuses, and then the part of the
+	// password that it took for something else.
+	unparsedURL = pattern(`(parse "(?:` + scheme + `)?)(?:[^"\\:]|\\.)*:(?:/?[^/"\\]|/?\\.)` + inQuotes)
+	quotedPart  = pattern(`(invalid (?:port|URL escape|character)|ParseAddr)(?: "` + inQuotes + `"|\(.*)`)
 )
 
-// Error is the text of err without the credentials, query or fragment of any URL in it.
+// Error is the text of err without the credentials, query or fragment of any address in it, and
+// without the password of any connection string.
 func Error(err error) string {
-	text := fmt.Sprint(err)                    // unlike Error, this survives a nil pointer in an interface
+	text := fmt.Sprint(err) // unlike Error, this survives a nil pointer in an interface
+	_ = panics.Catch(func() {
+		eachAddress(err, func(address string) {
+			if safe := redactAddress(address); safe != address {
+				text = strings.NewReplacer(strconv.Quote(address), strconv.Quote(safe), address, safe).Replace(text)
+			}
+		})
+	})
 	text = strings.ReplaceAll(text, `\/`, "/") // as some JSON has it
-	text = bareQuery.ReplaceAllString(urlInText.ReplaceAllStringFunc(text, redactURL), "")
-	return quotedPort.ReplaceAllString(bareCredentials.ReplaceAllString(text, "$1("), "invalid port")
+	text = unparsedURL().ReplaceAllString(text, "$1…")
+	text = quotedPart().ReplaceAllString(text, "$1")
+	text = quotedSetting().ReplaceAllString(text, "$1…")
+	text = mysqlLogin().ReplaceAllString(text, "$1$2")
+	text = redactURLs(text)
+	text = spacedLogin().ReplaceAllString(text, "$1$2")
+	text = bareLogin().ReplaceAllString(text, "$1$2")
+	text = quotedQuery().ReplaceAllString(text, `$1"$2`)
+	text = bareQuery().ReplaceAllStringFunc(text, func(query string) string {
+		return query[:strings.IndexAny(query, "?#")] + query[len(strings.TrimRight(query, closers)):]
+	})
+	text = semicolonSetting().ReplaceAllString(text, "$1$2…$3")
+	return spacedSetting().ReplaceAllString(text, "$1…")
 }
 
-func redactURL(match string) string {
-	if quoted, ok := strings.CutPrefix(match, `"`); ok {
-		return `"` + redactURL(quoted)
+// eachAddress calls f with the addresses that err and the errors in it keep in fields, where there
+// is no doubt of their extent.
+func eachAddress(err error, f func(string)) {
+	switch err := err.(type) { //nolint:errorlint // each error in the tree is visited
+	case *url.Error:
+		if err.Op != "parse" { // which has only the part before a #
+			f(err.URL)
+		}
+	case *net.AddrError:
+		f(err.Addr)
+	case *net.DNSError:
+		f(err.Name)
 	}
-	address := strings.TrimRight(match, ":;,.)'")
-	scheme, _, _ := strings.Cut(address, "//")
-	u, err := url.Parse(address)
-	if err != nil || laterCredentials.MatchString(u.Host+u.Path) {
-		return scheme + "//…" + match[len(address):] // There is no telling where its secrets end.
+	switch err := err.(type) { //nolint:errorlint // as above
+	case interface{ Unwrap() error }:
+		eachAddress(err.Unwrap(), f)
+	case interface{ Unwrap() []error }:
+		for _, inner := range err.Unwrap() {
+			eachAddress(inner, f)
+		}
 	}
-	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String() + match[len(address):]
 }

@@ -1,35 +1,109 @@
-package redact
+package redact_test
 
 import (
 	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/http"
 	"net/url"
+	"strings"
 	"testing"
+
+	"github.com/stuckdump/stuckdump/internal/redact"
 )
 
-func TestErrorTextKeepsNoSecretOfAURL(t *testing.T) {
+func TestSecretsAreTakenOutOfText(t *testing.T) {
 	for text, want := range map[string]string{
 		`Get "https://api.test/v1?key=SECRET": EOF`:                 `Get "https://api.test/v1": EOF`,
 		`Get "https://api.test/v1?q=a b\"c&key=SECRET": EOF`:        `Get "https://api.test/v1": EOF`,
 		`Get "https://api.test?to=a@b.test&SECRET#SECRET": EOF`:     `Get "https://api.test": EOF`,
+		`get https://api.test/v1?q=a b c&k=SECRET: EOF`:             `get https://api.test/v1: EOF`,
+		`get https://api.test/v1?q="SECRET": EOF`:                   `get https://api.test/v1": EOF`,
 		`dial postgres://me:SECRET@db:5432/app?password=SECRET: x`:  `dial postgres://db:5432/app: x`,
 		`parse "amqp://me:SEC/RET@mq/": invalid`:                    `parse "amqp://…": invalid`,
 		`redis://:SECRET@a:1, then (https://SECRET@b/p).`:           `redis://a:1, then (https://b/p).`,
-		`GET /v1/rows?token=SECRET gave 500`:                        `GET /v1/rows gave 500`,
-		`open me:SECRET@tcp(db:3306)/app`:                           `open tcp(db:3306)/app`,
 		`parse "pg://me:SECRET#x@db": invalid port ":SECRET" after`: `parse "pg://…": invalid port after`,
-		`nats://u:SECRET@a:1,nats://u:SECRET@b:1 is down`:           `nats://… is down`,
-		`redis://:/SECRET@a:1 and amqp://me:12/SECRET@mq`:           `redis://… and amqp://…`,
-		`https://proxy/https://SECRET@b/`:                           `https://…`,
+		`parse "pg://me:%SECRET@db": invalid URL escape "%SE"`:      `parse "pg://…": invalid URL escape`,
+		`nats://u:SECRET@a:1,nats://u:SECRET@b:1 is down`:           `nats://…@b:1 is down`,
+		`redis://:/SECRET@a:1 and amqp://me:12/SECRET@mq`:           `redis://…@a:1 and amqp://…@mq`,
+		`https://proxy/https://SECRET@b/`:                           `https://…@b/`,
 		`Get "//me:SECRET@a/p": EOF`:                                `Get "//a/p": EOF`,
-		`{"url":"https:\/\/me:SECRET@a\/p"}`:                        `{"url":"https://a/p"}`,
-		`https://a:1/@scope/name and https://a/to/me@b.test`:        `https://a:1/@scope/name and https://a/to/me@b.test`,
-		`is it there? no: a=b`:                                      `is it there? no: a=b`,
+		`{"url":"https:\/\/me:SECRET@a\/p","status":500}`:           `{"url":"https://a/p","status":500}`,
+		`dial pg://me:my SECRET@db/app: refused`:                    `dial pg://…@db/app: refused`,
+		`dial pg://me:SECRET"SECRET@db/app: refused`:                `dial pg://…@db/app: refused`,
+		"dial pg://me:SECRET\n@db":                                  "dial pg://…\n@db",
+
+		`GET /v1/rows?token=SECRET gave 500`:      `GET /v1/rows gave 500`,
+		`GET api.test/hook?SECRET: 500`:           `GET api.test/hook: 500`,
+		`GET "api.test/hook?a SECRET": 500`:       `GET "api.test/hook": 500`,
+		`GET api.test/in#SECRET failed`:           `GET api.test/in failed`,
+		`GET a.test/?to=https://b.test&k=SECRET.`: `GET a.test/.`,
+
+		`open me:SECRET@tcp(db:3306)/app`:                  `open tcp(db:3306)/app`,
+		`open: me:my SECRET@tcp(db:3306)/app?tls=SECRET`:   `open: tcp(db:3306)/app`,
+		`open "me:SECRET@/app"`:                            `open "/app"`,
+		`dial me:SECRET@db: no`:                            `dial db: no`,
+		`connect me/SECRET@db:1521/app`:                    `connect db:1521/app`,
+		`host=db password=SECRET user=me`:                  `host=db password=… user=me`,
+		`host=db password = 'it\'s SECRET' user=me`:        `host=db password =… user=me`,
+		`Server=db;Pwd={a;SECRET};Uid=me`:                  `Server=db;Pwd=…;Uid=me`,
+		`Password=my SECRET;Server=db;AccountKey=a SECRET`: `Password=…;Server=db;AccountKey=…`,
+		`jdbc:sqlserver://db:1433;password=SECRET;user=me`: `jdbc:sqlserver://db:1433;password=…;user=me`,
 	} {
-		if got := Error(errors.New(text)); got != want {
+		if got := redact.Error(errors.New(text)); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
 	}
-	if got := Error((*url.Error)(nil)); got != "<nil>" {
-		t.Errorf("a nil pointer gave %q", got)
+}
+
+func TestTextWithNoSecretIsKept(t *testing.T) {
+	for _, text := range []string{
+		`https://a:1/@scope/name and https://a/to/me@b.test`,
+		`is it there? no: a=b`,
+		`INSERT INTO t VALUES (?, ?) failed, see #12`,
+		`Post "http://10.0.0.1:8080/send": no mailbox bob@example.com`,
+		`mongodb://a:1,b:2/app: read tcp [::1]:5->[::1]:6: i/o timeout`,
+		`example.com/lib@v1.2.0/client.go:12: invalid character 'x' in literal`,
+		`password authentication failed for user "me"`,
+	} {
+		if got := redact.Error(errors.New(text)); got != text {
+			t.Errorf("got  %s\nwant %s", got, text)
+		}
+	}
+}
+
+func TestANilPointerIsAnError(t *testing.T) {
+	if got := redact.Error((*url.Error)(nil)); got != "<nil>" {
+		t.Errorf("got %q", got)
+	}
+}
+
+// The capitals of these passwords appear nowhere else in the errors.
+func TestNoPartOfAnyPasswordIsKept(t *testing.T) {
+	const capitals, others = "QXZ", `019 "'@:/?#%&=;\(),`
+	rng := rand.New(rand.NewPCG(1, 2))
+	pick := func(from string) string { return string(from[rng.IntN(len(from))]) }
+	for range 2000 {
+		password := pick(capitals + "019")
+		for range rng.IntN(10) {
+			password += pick([]string{capitals, others}[rng.IntN(2)])
+		}
+		address := "postgres://me:" + password + "@db:5432/app"
+		_, parseErr := url.Parse(address)
+		_, _, splitErr := net.SplitHostPort("me:" + password + "@db:5432")
+		_, sendErr := (&http.Client{Transport: &http.Transport{}}).Get("/hook?" + url.PathEscape(password))
+		for _, err := range []error{
+			fmt.Errorf("opening %s: refused", address),
+			fmt.Errorf("opening %q: refused", address),
+			fmt.Errorf("opening me:%s@tcp(db:3306)/app: refused", password),
+			fmt.Errorf("opening host=db password='%s': refused", strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(password)),
+			errors.Join(parseErr, splitErr, sendErr),
+			fmt.Errorf("opening %s: %w", address, parseErr),
+		} {
+			if got := redact.Error(err); strings.ContainsAny(got, capitals) {
+				t.Fatalf("%v\nbecame\n%s", err, got)
+			}
+		}
 	}
 }
