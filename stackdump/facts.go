@@ -101,8 +101,6 @@ type Reference struct {
 	// Use is the first that it will make of the object, so one that has yet to take its place in a
 	// channel used as a semaphore Sends, and one that has it Receives.
 	Use Use
-	// Steps counts, for InReach, the pointers followed from a live word of the goroutine's stack.
-	Steps int
 	// Frame indexes the frame that has the word, or whose code makes the use.
 	Frame int
 }

@@ -20,6 +20,16 @@ func Current() Goroutine { return memory.Current() }
 // Check returns why this process cannot read its own memory, or nil if it can. Only the first call does any work.
 func Check() error { return memory.CheckSelf() }
 
+// Stacks dumps the stacks of some goroutines, with no facts. It takes a fraction of a millisecond,
+// and does not wait for a Take that is under way. It needs Check to succeed.
+func Stacks(goroutines []Goroutine) (*stackdump.Dump, error) { return memory.Stacks(goroutines) }
+
+// DigestStacks returns, by id, a number for each of the goroutines that is not on a CPU. It is the same
+// for those that are in the same calls and state, and costs far less than a dump.
+func DigestStacks(ctx context.Context, goroutines []Goroutine) (map[uint64]uint64, error) {
+	return memory.DigestStacks(ctx, goroutines)
+}
+
 // A Request says what a capture is for.
 type Request struct {
 	// Goroutines are those in question. The dump has at least these and what they wait for.
@@ -41,7 +51,7 @@ type Result struct {
 	Err error
 }
 
-// Take looks at this process: through its memory if it can, and else through the runtime's profile and traceback.
+// Take dumps this process: through its memory if it can, and else through the runtime's profile and traceback.
 func Take(ctx context.Context, request Request) (result Result) {
 	answer := func(dump *stackdump.Dump) bool {
 		result.Dump, result.Pause = dump, result.Pause+dump.Pause

@@ -4,7 +4,7 @@
 // Everything comes from the process's memory, so it does not matter what has become of its binary.
 // The packages below do the reading: space copies bytes, symtab knows the functions and proc the
 // goroutines; objects and locks find their facts. This one decides which goroutines to read: all
-// (reader.go), those linked to a few (follow.go) or those that have run (update.go). It then makes a
+// (snapshot.go), those linked to a few (follow.go) or those that have run (update.go). It then makes a
 // dump of them (dump.go).
 //
 // Of the rest of this module it imports only stackdump and internal/kernel.

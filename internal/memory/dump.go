@@ -13,22 +13,22 @@ import (
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
-// dump makes a dump of the entries. It shares nothing with them that a later look changes.
-func (l *look) dump() *stackdump.Dump {
-	slices.SortFunc(l.entries, func(a, b *entry) int { return cmp.Compare(a.mark.ID, b.mark.ID) })
-	fresh := filter(l.entries, func(e *entry) bool { return e.readAt == l.Now })
-	l.sockets.refresh(l.reader, l.entries)
-	moved := l.moved(fresh)
+// dump makes a dump of the entries. It shares nothing with them that a later snapshot changes.
+func (s *snapshot) dump() *stackdump.Dump {
+	slices.SortFunc(s.entries, func(a, b *entry) int { return cmp.Compare(a.mark.ID, b.mark.ID) })
+	fresh := filter(s.entries, func(e *entry) bool { return e.readAt == s.Now })
+	s.sockets.refresh(s.reader, s.entries)
+	moved := s.moved(fresh)
 	dump := &stackdump.Dump{
-		Format: stackdump.Traceback, Time: l.began, MainModule: l.MainModule, Searched: l.searched,
-		Goroutines: make([]stackdump.Goroutine, len(l.entries)),
+		Format: stackdump.Traceback, Time: s.began, MainModule: s.MainModule, Searched: s.searched,
+		Goroutines: make([]stackdump.Goroutine, len(s.entries)),
 	}
-	facts := make([]stackdump.Facts, len(l.entries))
+	facts := make([]stackdump.Facts, len(s.entries))
 	waits := make([]kernel.Wait, 0, len(fresh))
-	for i, e := range l.entries {
+	for i, e := range s.entries {
 		g := &dump.Goroutines[i]
-		*g, facts[i] = e.model, e.factsAt(l.Now)
-		g.Facts, g.Wait = &facts[i], l.Waited(e.mark)
+		*g, facts[i] = e.model, e.factsAt(s.Now)
+		g.Facts, g.Wait = &facts[i], s.Waited(e.mark)
 		if now, hasRun := moved[e]; hasRun {
 			// What was read from the heap may have been freed, or used for another wait.
 			if now.ID != g.ID || now.LabelSet != e.mark.LabelSet {
@@ -36,25 +36,28 @@ func (l *look) dump() *stackdump.Dump {
 			}
 			facts[i] = stackdump.Facts{Holds: facts[i].Holds, Reaches: e.facts.Reaches, Parks: e.facts.Parks, Calls: e.facts.Calls}
 		}
-		if fd, isSocket := l.sockets.descriptor(e.poll()); !isSocket && (e.readAt == l.Now || e.facts.Resource != nil) {
+		if fd, isSocket := s.sockets.descriptor(e.poll()); !isSocket && (e.readAt == s.Now || e.facts.Resource != nil) {
 			facts[i].Resource = nil // a child or a lock's holder may have changed
 			waits = append(waits, kernel.Wait{Goroutine: g, FD: fd, SP: e.stack.Start, StackHi: e.stack.End})
 		}
 	}
-	kernel.Resources(l.pid, func(addr uint64, buf []byte) bool { return space.Read(l.Mem, addr, buf) }, waits)
-	for i, e := range l.entries {
+	kernel.Resources(s.pid, func(addr uint64, buf []byte) bool { return space.Read(s.Mem, addr, buf) }, waits)
+	for i, e := range s.entries {
 		e.facts.Resource = dump.Goroutines[i].Facts.Resource
 	}
 	locks.DropDisputed(dump.Goroutines)
-	dump.Sockets, dump.Losses = l.sockets.awaited(l.entries, moved), l.losses()
+	if s.counted != nil {
+		dump.Goroutines = s.counted.appendTo(dump.Goroutines)
+	}
+	dump.Sockets, dump.Losses = s.sockets.awaited(s.entries, moved), s.losses()
 	return dump
 }
 
 // moved returns the present marks, or zero if they have ended, of the goroutines that have run since
 // they were read. The waits of the others were all under way at one moment, so a cycle among them is real.
-func (l *look) moved(entries []*entry) map[*entry]proc.Mark {
+func (s *snapshot) moved(entries []*entry) map[*entry]proc.Mark {
 	moved := map[*entry]proc.Mark{}
-	for i, mark := range l.Marks(addressesOf(entries)) {
+	for i, mark := range s.Marks(addressesOf(entries)) {
 		if mark.Moved(entries[i].mark) {
 			moved[entries[i]] = mark
 		}
@@ -88,9 +91,9 @@ func (e *entry) factsAt(now time.Duration) stackdump.Facts {
 	return facts
 }
 
-func (l *look) losses() (losses []string) {
+func (s *snapshot) losses() (losses []string) {
 	var broken, tooDeep, labels int
-	for _, e := range l.entries {
+	for _, e := range s.entries {
 		switch {
 		case e.loss == proc.Broken:
 			broken++
@@ -105,9 +108,9 @@ func (l *look) losses() (losses []string) {
 			losses = append(losses, fmt.Sprintf("%s: %d", what, count))
 		}
 	}
-	note(l.unreadable, "goroutines that could not be read")
+	note(s.unreadable, "goroutines that could not be read")
 	note(broken, "goroutines whose stacks could not be followed to the end")
-	note(tooDeep, fmt.Sprintf("goroutines with over %d MiB of stack, whose outer frames were not read", l.MaxStack>>20))
+	note(tooDeep, fmt.Sprintf("goroutines with over %d MiB of stack, whose outer frames were not read", s.MaxStack>>20))
 	note(labels, "goroutines whose labels were too large or in an unknown form")
 	return losses
 }

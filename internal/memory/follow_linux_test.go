@@ -22,8 +22,8 @@ import (
 //go:noinline
 func idle(release <-chan struct{}) { <-release }
 
-// addCrowd parks goroutines that have nothing to do with the caller's, not even a parent.
-func addCrowd(t testing.TB, size int) {
+// addBystanders parks goroutines that have nothing to do with the caller's, not even a parent.
+func addBystanders(t testing.TB, size int) {
 	release := make(chan struct{})
 	var started, ended sync.WaitGroup
 	started.Add(size)
@@ -69,7 +69,7 @@ func TestSelfReadsOnlyRelativesAtFirst(t *testing.T) {
 	if !inChild(t) {
 		return
 	}
-	addCrowd(t, 2*smallProcess)
+	addBystanders(t, 2*smallProcess)
 	bystander, _ := startReading(t)
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	defer listener.Close()
@@ -93,21 +93,21 @@ func TestSelfReadsOnlyRelativesAtFirst(t *testing.T) {
 		t.Errorf("got %+v", dump)
 	}
 	if _, all := countIn(dump, here+"idle"); all > 0 {
-		t.Errorf("%d of the crowd were read", all)
+		t.Errorf("%d bystanders were read", all)
 	}
 
 	dump = readSelfFully(t, run)
 	goroutineOf(t, dump, bystander)
 	if inFull, all := countIn(dump, here+"idle"); inFull > 4*keptAlike || all != 2*smallProcess || dump.Excerpt || !dump.Searched {
-		t.Errorf("%d of the crowd in full and %d in all; excerpt %v, searched %v", inFull, all, dump.Excerpt, dump.Searched)
+		t.Errorf("%d bystanders in full and %d in all; excerpt %v, searched %v", inFull, all, dump.Excerpt, dump.Searched)
 	}
 }
 
-func TestSelfKeepsFellowWaitersOutOfTheCrowd(t *testing.T) {
+func TestSelfKeepsFellowWaitersInFull(t *testing.T) {
 	if !inChild(t) {
 		return
 	}
-	addCrowd(t, 2*smallProcess)
+	addBystanders(t, 2*smallProcess)
 	shared := make(chan struct{})
 	var both []Goroutine
 	for _, stop := range []func(){func() {}, func() { close(shared) }} {
@@ -147,8 +147,10 @@ func TestFollowingFindsWhatAFullReadDoes(t *testing.T) {
 	for _, scene := range program.Scenes {
 		i := slices.IndexFunc(p.last.entries, func(e *entry) bool { return e.mark.ID == scene.Chain[0].Goroutine })
 		stuck := Goroutine{ID: scene.Chain[0].Goroutine, addr: p.last.entries[i].addr}
-		var followed *stackdump.Dump
-		must(0, must(p.reader.begin(p.remote.clock())).follow(t.Context(), []Goroutine{stuck}, true, func(d *stackdump.Dump) bool { followed = d; return false }))
+		s := must(p.reader.begin(p.remote.clock()))
+		must(0, s.follow(t.Context(), []Goroutine{stuck}, func(*stackdump.Dump) bool { return true }))
+		must(0, s.search(t.Context(), true))
+		followed := s.dump()
 		if followed.Len() != whole.Len() {
 			t.Errorf("%d goroutines, want %d", followed.Len(), whole.Len())
 		}

@@ -14,9 +14,9 @@ import (
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
-// A snapshot is the pages of a process that a read has needed, which a test can then damage.
-type snapshot struct {
-	// live is nil once the snapshot is complete.
+// A pageCopy is the pages of a process that a read has needed, which a test can then damage.
+type pageCopy struct {
+	// live is nil once the copy is complete.
 	live   space.Space
 	images []*proc.Image
 	pages  map[uint64][]byte
@@ -24,7 +24,7 @@ type snapshot struct {
 	order []uint64
 }
 
-func (s *snapshot) Gather(spans []space.Span) {
+func (s *pageCopy) Gather(spans []space.Span) {
 	for i := range spans {
 		spans[i].OK = true
 		for addr, buf := spans[i].Addr, spans[i].Buf; len(buf) > 0 && spans[i].OK; {
@@ -43,7 +43,7 @@ func (s *snapshot) Gather(spans []space.Span) {
 }
 
 // write overwrites memory up to the end of a page, and returns a function that puts it back.
-func (s *snapshot) write(addr uint64, data []byte) (undo func()) {
+func (s *pageCopy) write(addr uint64, data []byte) (undo func()) {
 	page := s.pages[addr&^(space.PageSize-1)][addr%space.PageSize:]
 	original := slices.Clone(page[:min(len(data), len(page))])
 	copy(page, data)
@@ -54,7 +54,7 @@ func noDebugInfo(*proc.Image) (layout.Facts, error) {
 	return nil, errors.New("it has no debug information")
 }
 
-func (s *snapshot) read(tb testing.TB) (*stackdump.Dump, error) {
+func (s *pageCopy) read(tb testing.TB) (*stackdump.Dump, error) {
 	program, err := proc.Find(s, monotonic{}, s.images, noDebugInfo)
 	if err != nil {
 		return nil, err
@@ -62,14 +62,14 @@ func (s *snapshot) read(tb testing.TB) (*stackdump.Dump, error) {
 	return readProgram(tb, program, 0)
 }
 
-func takeSnapshot(tb testing.TB) *snapshot {
+func copyPages(tb testing.TB) *pageCopy {
 	target := start(tb, strippedBinary(), "quiet")
 	readWhileQuiet(tb, target)
 	p := must(openRemote(target.PID))
 	defer p.close()
-	s := &snapshot{live: p, images: must(p.images())}
+	s := &pageCopy{live: p, images: must(p.images())}
 	// A page is copied once, so a goroutine that moves between two copies stays broken.
-	eventually(tb, "a snapshot is whole", func() bool {
+	eventually(tb, "a copy is whole", func() bool {
 		s.pages, s.order = map[uint64][]byte{}, nil
 		return !must(s.read(tb)).Partial()
 	})
@@ -96,7 +96,7 @@ func checkWellFormed(t *testing.T, dump *stackdump.Dump, err error) {
 func FuzzDamagedProcess(f *testing.F) {
 	// A patch is a page number, an offset, a length and up to a word to write there.
 	const patchSize = 2 + 2 + 1 + space.WordSize
-	s := takeSnapshot(f)
+	s := copyPages(f)
 	random := rand.NewChaCha8([32]byte{})
 	for i := range 40 {
 		patches := make([]byte, patchSize<<(i%13))
@@ -114,7 +114,7 @@ func FuzzDamagedProcess(f *testing.F) {
 }
 
 func TestLiesAreReported(t *testing.T) {
-	s := takeSnapshot(t)
+	s := copyPages(t)
 	p := must(proc.Find(s, monotonic{}, s.images, noDebugInfo))
 	l, whole := p.Layout, must(s.read(t)).Len()
 	var labelled uint64

@@ -129,7 +129,7 @@ func auditHolds(t *testing.T, pid, looks int) {
 		})
 		_ = syscall.Kill(pid, syscall.SIGCONT)
 	}
-	if t.Logf("%s: %d goroutines read, %d holds, taken at %d lines", p.GoVersion(), goroutines, holds, len(lines)); holds == 0 {
+	if t.Logf("%s: %d goroutines read, %d holds, taken at %d lines", p.reader.Version, goroutines, holds, len(lines)); holds == 0 {
 		t.Error("no lock was ever found held")
 	}
 }

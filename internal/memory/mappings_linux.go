@@ -14,7 +14,7 @@ import (
 
 const (
 	ownMaps = "/proc/self/maps"
-	// rereadShare keeps stray pointers from spending more than that share of a look on reading the mappings.
+	// rereadShare keeps stray pointers from spending more than that share of a capture on reading the mappings.
 	rereadShare = 20
 )
 

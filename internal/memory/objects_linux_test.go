@@ -16,7 +16,7 @@ import (
 func FuzzMisplacedWords(f *testing.F) {
 	p := must(openRemote(objectstest.Start(f, "go1.26.0", exec.Command("go", "build", "-ldflags=-s -w"))))
 	defer p.close()
-	s := &snapshot{live: p, images: must(p.images()), pages: map[uint64][]byte{}}
+	s := &pageCopy{live: p, images: must(p.images()), pages: map[uint64][]byte{}}
 	must(s.read(f))
 	s.live = nil
 	// The image's own pages, with the code and the types, come first.

@@ -1,3 +1,5 @@
+//go:build amd64 || arm64
+
 package memory
 
 import (
@@ -18,7 +20,7 @@ const fullReadShare, lockReadShare = 400, 50
 type Process struct {
 	remote *remote
 	reader *reader
-	last   *look
+	last   *snapshot
 	// readAt and readCost are the time and the CPU of the last full read.
 	readAt, readCost time.Duration
 }
@@ -26,9 +28,6 @@ type Process struct {
 // Open finds the Go runtime in a process. An error, here and from Read, is one line that gives the
 // cause and the remedy, to follow the caller's name for the process.
 func Open(pid int) (*Process, error) {
-	if err := checkPlatform(); err != nil {
-		return nil, err
-	}
 	r, err := openRemote(pid)
 	if err != nil {
 		return nil, err
@@ -49,18 +48,15 @@ func Open(pid int) (*Process, error) {
 // Close releases the process.
 func (p *Process) Close() { p.remote.close() }
 
-// GoVersion is the release that built the program, as runtime.Version spells it.
-func (p *Process) GoVersion() string { return p.reader.Version }
-
 // Read dumps the goroutines, as the process's own traceback would show them, with their facts.
 func (p *Process) Read(ctx context.Context) (*stackdump.Dump, error) {
 	began, used := monotonic{}.Now(), processCPU()
 	defer func() { p.readAt, p.readCost = began, min(monotonic{}.Now()-began, processCPU()-used) }()
 	p.reader.WorthWaiting = func(uint64) bool { return true }
-	return p.look(func(l *look) error { return l.readAll(ctx) })
+	return p.dump(func(s *snapshot) error { return s.readAll(ctx) })
 }
 
-// Update is Read for a caller that keeps looking, at a small share of the cost. Of a goroutine that
+// Update is Read for a caller that reads again and again, at a small share of the cost. Of a goroutine that
 // has not run since the last call it gives the same facts again, with the timers advanced. Now and
 // then it reads everything.
 func (p *Process) Update(ctx context.Context) (*stackdump.Dump, error) {
@@ -68,26 +64,26 @@ func (p *Process) Update(ctx context.Context) (*stackdump.Dump, error) {
 	if p.last == nil || since >= fullReadShare*p.readCost || since >= lockReadShare*p.readCost && p.last.lacksHolder() {
 		return p.Read(ctx)
 	}
-	return p.look(func(l *look) error { return l.update(ctx, p.last) })
+	return p.dump(func(s *snapshot) error { return s.update(ctx, p.last) })
 }
 
-func (p *Process) look(read func(*look) error) (*stackdump.Dump, error) {
-	defer p.reader.End()
-	l, err := p.reader.begin(p.remote.clock())
+func (p *Process) dump(read func(*snapshot) error) (*stackdump.Dump, error) {
+	defer p.reader.end()
+	s, err := p.reader.begin(p.remote.clock())
 	if err == nil {
-		err = read(l)
+		err = read(s)
 	}
 	var dump *stackdump.Dump
 	if err == nil {
-		dump = l.dump()
+		dump = s.dump()
 		if dump.Program = kernel.Program(p.remote.pid); dump.Program != nil {
-			dump.Program.GoVersion = p.GoVersion()
+			dump.Program.GoVersion = p.reader.Version
 		}
 	}
 	if err := cmp.Or(p.remote.verify(), err); err != nil {
 		p.last = nil
 		return nil, err
 	}
-	p.last = l
+	p.last = s
 	return dump, nil
 }

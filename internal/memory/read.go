@@ -3,11 +3,7 @@ package memory
 import (
 	"context"
 	"errors"
-	"fmt"
-	"runtime"
 
-	"github.com/stuckdump/stuckdump/internal/memory/proc"
-	"github.com/stuckdump/stuckdump/internal/memory/symtab"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -22,11 +18,4 @@ func Read(ctx context.Context, pid int) (*stackdump.Dump, error) {
 	}
 	defer p.Close()
 	return p.Read(ctx)
-}
-
-func checkPlatform() error {
-	if arch := symtab.Arch(runtime.GOARCH); runtime.GOOS != "linux" || arch != symtab.AMD64 && arch != symtab.ARM64 {
-		return fmt.Errorf("reading a process needs Linux on amd64 or arm64, and this is %s/%s: %s", runtime.GOOS, runtime.GOARCH, proc.OtherWays)
-	}
-	return nil
 }

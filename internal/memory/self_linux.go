@@ -20,12 +20,8 @@ import (
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
-const (
-	// smallProcess is how many goroutines can all go into a dump in full.
-	smallProcess = 2048
-	// maxOwnStack is the deepest stack of this process that is read whole, since a copy takes its memory.
-	maxOwnStack = 8 << 20
-)
+// maxOwnStack is the deepest stack of this process that is read whole, since a copy takes its memory.
+const maxOwnStack = 8 << 20
 
 // self is the reader of this process.
 var self struct {
@@ -79,6 +75,9 @@ func CheckSelf() error {
 		}
 		if self.err == nil {
 			self.reader.Table.Release() // a healthy process keeps no copy of its tables
+			stackReader.mappings.ranges = slices.Clone(self.mappings.ranges)
+			stackReader.program = self.reader.Clone(space.Self{Readable: stackReader.mappings.contain})
+			stackReader.program.Remap = stackReader.mappings.expire
 			self.idOffset.Store(self.reader.Layout.G.ID)
 		}
 	})
@@ -107,37 +106,26 @@ func openSelf(mappings *ownMappings, version string) (*reader, error) {
 	return newReader(program, 0), nil
 }
 
-// lockSelf gives the caller the use of the reader.
-func lockSelf() (unlock func(), err error) {
-	if err := CheckSelf(); err != nil {
-		return nil, err
-	}
-	self.mu.Lock()
-	self.mappings.expire()
-	return func() {
-		self.reader.End()
-		self.mu.Unlock()
-	}, nil
-}
-
 // ReadSelf dumps the wanted goroutines of this process, and those that they wait for, without
 // stopping it. If answer returns false and there are others, it calls it again with every stack.
 // In a large process that dump has the goroutines that are much alike as counts, with no ids.
 func ReadSelf(ctx context.Context, wanted []Goroutine, answer func(*stackdump.Dump) bool) error {
-	unlock, err := lockSelf()
-	if err != nil {
+	if err := CheckSelf(); err != nil {
 		return err
 	}
-	defer unlock()
+	self.mu.Lock()
+	defer self.mu.Unlock()
+	defer self.reader.end()
+	self.mappings.expire()
 	self.reader.WorthWaiting = func(addr uint64) bool {
 		return slices.ContainsFunc(wanted, func(g Goroutine) bool { return g.addr == addr })
 	}
-	l, err := self.reader.begin(monotonic{}.Now())
+	s, err := self.reader.begin(monotonic{}.Now())
 	if err != nil {
 		return err
 	}
 	// The reader's own stack is full of the addresses that it is searching for.
 	own := Current().addr
-	l.addresses = slices.DeleteFunc(l.addresses, func(addr uint64) bool { return addr == own })
-	return l.follow(ctx, wanted, len(l.addresses) > max(smallProcess, 2*len(wanted)), answer)
+	s.addresses = slices.DeleteFunc(s.addresses, func(addr uint64) bool { return addr == own })
+	return s.follow(ctx, wanted, answer)
 }

@@ -127,6 +127,18 @@ func TestSelfEqualsOwnTraceback(t *testing.T) {
 	}
 }
 
+func TestSelfGivesStacksDuringACapture(t *testing.T) {
+	id, _ := startReading(t)
+	replaced := Goroutine{ID: id.ID + 1<<40, addr: Current().addr}
+	must(0, ReadSelf(t.Context(), []Goroutine{id}, func(full *stackdump.Dump) bool {
+		dump, want := must(Stacks([]Goroutine{id, replaced, {}})), goroutineOf(t, full, id)
+		if want.Facts = nil; len(dump.Goroutines) != 1 || !reflect.DeepEqual(dump.Goroutines[0], want) || !dump.Excerpt || dump.MainModule != full.MainModule {
+			t.Errorf("got %+v\nwant %+v", dump, want)
+		}
+		return true
+	}))
+}
+
 func TestSelfStatus(t *testing.T) {
 	step := make(chan int)
 	var id Goroutine
@@ -208,7 +220,7 @@ func TestSelfTouchesOnlyPrivateMemoryAndCode(t *testing.T) {
 	}
 }
 
-func TestSelfReadsAStackInMemoryMappedDuringTheLook(t *testing.T) {
+func TestSelfReadsAStackInMemoryMappedDuringTheCapture(t *testing.T) {
 	id, _ := startReading(t)
 	var mappings ownMappings
 	l := must(must(openSelf(&mappings, runtime.Version())).begin(monotonic{}.Now()))

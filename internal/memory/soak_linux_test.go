@@ -97,7 +97,7 @@ func TestSelfUnderChurn(t *testing.T) {
 	wanted := append(startWorkload(t), blocked)
 	var looks, stacks int
 	for _, crowd := range []int{0, smallProcess} {
-		addCrowd(t, crowd)
+		addBystanders(t, crowd)
 		for end, before := time.Now().Add(*soak/2), stacks; time.Now().Before(end) || stacks == before; looks++ {
 			began := time.Now()
 			dump := readSelfFully(t, wanted...)

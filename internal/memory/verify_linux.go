@@ -49,14 +49,14 @@ func verifyLayout(r *reader, wait time.Duration) error {
 	ended.Go(func() { runProbe(started, func() { _, _ = pipe.Read(make([]byte, 1)) }) })
 	onPipe := <-started
 
-	defer r.End()
+	defer r.end()
 	for end := (monotonic{}).Now() + wait; ; runtime.Gosched() {
-		l, err := r.begin(monotonic{}.Now())
+		s, err := r.begin(monotonic{}.Now())
 		if err == nil {
-			err = cmp.Or(onChannel.verify(l, "chan receive"), onPipe.verify(l, "IO wait"))
+			err = cmp.Or(onChannel.verify(s, "chan receive"), onPipe.verify(s, "IO wait"))
 		}
 		if err == nil {
-			err = verifyWaits(l, l.byAddress[onChannel.addr], release, l.byAddress[onPipe.addr], pipe)
+			err = verifyWaits(s, s.byAddress[onChannel.addr], release, s.byAddress[onPipe.addr], pipe)
 		}
 		if err == nil {
 			return nil
@@ -80,14 +80,14 @@ func runProbe(started chan<- probe, wait func()) {
 
 var errNotParked = errors.New("a goroutine's state is misread")
 
-func (p probe) verify(l *look, state string) error {
-	if !slices.Contains(l.addresses, p.addr) {
+func (p probe) verify(s *snapshot, state string) error {
+	if !slices.Contains(s.addresses, p.addr) {
 		return errors.New("the list of goroutines is misread")
 	}
-	if err := l.read(context.Background(), []uint64{p.addr}, nil, nil); err != nil {
+	if err := s.read(context.Background(), []uint64{p.addr}, nil, nil); err != nil {
 		return err
 	}
-	e := l.byAddress[p.addr]
+	e := s.byAddress[p.addr]
 	switch {
 	case e == nil || e.mark.ID != p.own.ID:
 		return errors.New("a goroutine's id is misread")
@@ -103,11 +103,11 @@ func (p probe) verify(l *look, state string) error {
 	return nil
 }
 
-func verifyWaits(l *look, onChannel *entry, channel chan struct{}, onPipe *entry, pipe *os.File) error {
+func verifyWaits(s *snapshot, onChannel *entry, channel chan struct{}, onPipe *entry, pipe *os.File) error {
 	if awaits := onChannel.facts.Awaits; len(awaits) > 0 && awaits[0].Addr != uint64(reflect.ValueOf(channel).Pointer()) {
 		return errors.New("a goroutine's channel is misread")
 	}
-	poll := l.Polls([]uint64{onPipe.poll()})[0]
+	poll := s.Polls([]uint64{onPipe.poll()})[0]
 	if poll.Reader == 0 && poll.FD > 0 {
 		return errNotParked // it says so only after its state
 	}

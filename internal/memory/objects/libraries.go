@@ -30,7 +30,7 @@ func (s *search) findConnections() {
 			if inner := conn.Field("dc"); inner.Found() {
 				conn = inner.Elem()
 			}
-			pool := s.target(conn.Field("db").Uint())
+			pool := s.targets.Get(conn.Field("db").Uint())
 			if pool != nil && s.heap.holds(conn) && conn.Field("ci").Elem().Found() && conn.Field("inUse").Uint() != 0 {
 				s.noteUse(pool, stackdump.Releases, at.frame)
 			}
@@ -74,7 +74,7 @@ func (s *search) findServed() {
 			channels = append(channels, field.Index(i).Uint())
 		}
 		for _, ch := range channels {
-			if t := s.target(ch); t != nil {
+			if t := s.targets.Get(ch); t != nil {
 				s.noteUse(t, stackdump.Sends, at.frame)
 			}
 		}

@@ -13,7 +13,7 @@ func (s *search) queuedIn(channel uint64) []*target {
 	}
 	var visit func(word uint64, steps int)
 	visit = func(word uint64, steps int) {
-		if t := s.target(word); t != nil && !slices.Contains(found, t) {
+		if t := s.targets.Get(word); t != nil && !slices.Contains(found, t) {
 			found = append(found, t)
 		}
 		if s.queueWork++; steps == 0 || s.queueWork > maxQueueWork {

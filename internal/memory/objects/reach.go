@@ -60,14 +60,11 @@ func (w *walk) enter(object, kind uint64) bool {
 // findInReach looks for targets among the goroutine's live words. If its code is open, so that it may
 // use what cannot be named, it goes on through the heap.
 func (s *search) findInReach(ahead *uses.Ahead, nth int) {
-	if s.within == nil {
-		s.indexTargets()
-	}
 	w := &s.walk
 	w.queue = w.queue[:0]
 	kind := uint64(1)
 	for at, word := range s.liveWords(s.g) {
-		if t := s.target(word); t != nil && s.awaitsItself(t) {
+		if t := s.targets.Get(word); t != nil && s.awaitsItself(t) {
 			kind = max(kind, t.addr)
 		} else if s.isRoot(at) {
 			w.queue = append(w.queue, pointer{word, 0, at.frame})
@@ -79,7 +76,7 @@ func (s *search) findInReach(ahead *uses.Ahead, nth int) {
 	for i, limit := 0, w.limit(nth); i < len(w.queue); i++ {
 		p := w.queue[i]
 		object := s.heap.at(p.addr)
-		if t := s.target(p.addr); t != nil && (p.steps == 0 || ahead.Open) {
+		if t := s.targets.Get(p.addr); t != nil && (p.steps == 0 || ahead.Open) {
 			s.noteInReach(t, p)
 		}
 		if !ahead.Open || object.size == 0 {
@@ -90,7 +87,7 @@ func (s *search) findInReach(ahead *uses.Ahead, nth int) {
 		}
 		if object.hasPointers && p.steps < maxSteps && w.spent < limit && w.enter(object.start, kind) {
 			for _, word := range s.follow(p.addr) {
-				if w.spent++; s.heap.at(word).hasPointers || s.target(word) != nil || s.within[s.heap.at(word).start] != nil {
+				if w.spent++; s.heap.at(word).hasPointers || s.targets.Get(word) != nil || s.within[s.heap.at(word).start] != nil {
 					w.queue = append(w.queue, pointer{word, p.steps + 1, p.frame})
 				}
 			}
@@ -104,22 +101,13 @@ func (s *search) isRoot(at slot) bool {
 	return isOutsideRuntime(f) && !strings.HasPrefix(f.Name, watchdogPackage+".") && !s.isContextItab(space.Word(s.g.Stack, at.offset-wordSize))
 }
 
-func (s *search) indexTargets() {
-	s.within, s.walk.visitors = map[uint64][]*target{}, map[uint64][2]uint64{}
-	for _, t := range s.targets {
-		if object := s.heap.at(t.addr); object.size != 0 && t.kind != stackdump.Channel {
-			s.within[object.start] = append(s.within[object.start], t)
-		}
-	}
-}
-
 func (s *search) noteInReach(t *target, p pointer) {
 	if t.kind == stackdump.Pool || slices.Contains(s.settled, t.addr) {
 		return
 	}
 	if s.settled = append(s.settled, t.addr); t.inReach < maxInReach && !s.awaitsItself(t) {
 		t.inReach++
-		s.refer(stackdump.Reference{Addr: t.addr, Steps: p.steps, Frame: p.frame})
+		s.refer(stackdump.Reference{Addr: t.addr, Frame: p.frame})
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/stuckdump/stuckdump/internal/memory/proc"
+	"github.com/stuckdump/stuckdump/internal/memory/space"
 	"github.com/stuckdump/stuckdump/internal/memory/uses"
 	"github.com/stuckdump/stuckdump/internal/memory/values"
 	"github.com/stuckdump/stuckdump/stackdump"
@@ -35,9 +36,7 @@ func (t *target) endedBy(use stackdump.Use) bool {
 type search struct {
 	*Inspector
 	waits   [][]stackdump.Object
-	targets map[uint64]*target
-	// filter has a bit for each target, which spares most words a look in the map.
-	filter [filterBits / 64]uint64
+	targets space.WordMap[*target]
 	// within has the targets by the heap object that they are part of.
 	within map[uint64][]*target
 	// alike has, for the targets of each type, one that is awaited in all their ways.
@@ -57,16 +56,10 @@ type search struct {
 	deferred []uses.Deferred
 }
 
-const filterBits = 1 << 14
-
-func filterBit(addr uint64) (index, bit uint64) {
-	hash := addr * 0x9e3779b97f4a7c15 >> 32 % filterBits
-	return hash / 64, 1 << (hash % 64)
-}
-
 // Search returns what finds, in any goroutine, its References to what the waiters await.
 func (in *Inspector) Search(waiters []stackdump.Goroutine) func(*proc.Goroutine, *stackdump.Facts) {
-	s := &search{Inspector: in, targets: map[uint64]*target{}, stacks: map[*proc.Trace]*sample{}, alike: map[likeness]*target{}, queued: map[uint64][]*target{}}
+	s := &search{Inspector: in, within: map[uint64][]*target{}, stacks: map[*proc.Trace]*sample{}, alike: map[likeness]*target{}, queued: map[uint64][]*target{}}
+	s.walk.visitors = map[uint64][2]uint64{}
 	for i := range waiters {
 		if facts := waiters[i].Facts; facts != nil {
 			s.waits = append(s.waits, facts.Awaits)
@@ -75,7 +68,7 @@ func (in *Inspector) Search(waiters []stackdump.Goroutine) func(*proc.Goroutine,
 			}
 		}
 	}
-	if len(s.targets) == 0 {
+	if s.targets.Len() == 0 {
 		return nil
 	}
 	return s.visit
@@ -85,12 +78,13 @@ func (s *search) want(o stackdump.Object) {
 	if o.Addr == 0 || o.Kind == stackdump.Mutex || o.Kind == stackdump.RWMutex || o.ContextDone {
 		return
 	}
-	t := s.targets[o.Addr]
+	t := s.targets.Get(o.Addr)
 	if t == nil {
 		t = &target{kind: o.Kind, addr: o.Addr}
-		s.targets[o.Addr] = t
-		index, bit := filterBit(o.Addr)
-		s.filter[index] |= bit
+		s.targets.Set(o.Addr, t)
+		if object := s.heap.at(t.addr); t.kind != stackdump.Channel && object.size != 0 {
+			s.within[object.start] = append(s.within[object.start], t)
+		}
 	}
 	key := likeness{kind: o.Kind}
 	if o.Kind == stackdump.Channel {
@@ -103,13 +97,6 @@ func (s *search) want(o stackdump.Object) {
 		t.hasSenders, t.hasReceivers = t.hasSenders || o.Exclusive, t.hasReceivers || !o.Exclusive
 	}
 	s.hasPool = s.hasPool || o.Kind == stackdump.Pool
-}
-
-func (s *search) target(addr uint64) *target {
-	if index, bit := filterBit(addr); s.filter[index]&bit == 0 {
-		return nil
-	}
-	return s.targets[addr]
 }
 
 func (s *search) visit(g *proc.Goroutine, facts *stackdump.Facts) {
@@ -156,7 +143,7 @@ func (s *search) visit(g *proc.Goroutine, facts *stackdump.Facts) {
 func (s *search) giveUp() {
 	for _, awaits := range s.waits {
 		for i := range awaits {
-			awaits[i].Unsearched = awaits[i].Unsearched || s.target(awaits[i].Addr) != nil
+			awaits[i].Unsearched = awaits[i].Unsearched || s.targets.Get(awaits[i].Addr) != nil
 		}
 	}
 	s.waits = nil
@@ -164,7 +151,7 @@ func (s *search) giveUp() {
 
 func (s *search) noteUses(ahead []uses.Use) {
 	for _, use := range ahead {
-		if t := s.target(use.Addr); t != nil {
+		if t := s.targets.Get(use.Addr); t != nil {
 			if use.Kind == stackdump.Releases && use.Again && s.awaitsWork(use.Frame) {
 				s.noteInReach(t, pointer{frame: use.Frame})
 			}

@@ -23,16 +23,14 @@ type labelReader struct {
 	byContent map[string]map[string]string
 }
 
-func newLabelReader(mem space.Space, l *layout.Layout) *labelReader {
+func newLabelReader(heap *space.View, l *layout.Layout) *labelReader {
 	return &labelReader{
-		heap: space.NewHeapView(mem), layout: l,
+		heap: heap, layout: l,
 		byAddress: map[uint64]map[string]string{}, byContent: map[string]map[string]string{},
 	}
 }
 
 func (r *labelReader) refresh() {
-	r.heap.Forget()
-	r.heap.Allow(space.MaxViewBytes)
 	clear(r.byAddress)
 	if len(r.byContent) > maxLabelSets {
 		clear(r.byContent)

@@ -70,7 +70,7 @@ func Find(mem space.Space, clock Clock, images []*Image, debugInfo func(*Image) 
 	}
 	p := &Program{Version: build.version, MainModule: build.mainModule, Release: math.MaxInt,
 		MaxStack: DefaultMaxStack, clock: clock,
-		Mem: mem, Heap: space.NewHeapView(mem), states: map[stateKey]string{},
+		Mem: mem, Heap: space.NewHeapView(mem),
 	}
 	if p.Layout, err = layout.New(facts); err != nil {
 		return nil, unexpected(err.Error())
@@ -96,8 +96,22 @@ func Find(mem space.Space, clock Clock, images []*Image, debugInfo func(*Image) 
 	if p.reasonNames, found = findStateNames(main, "GC assist marking"); !found {
 		return nil, unexpected("no names of wait reasons")
 	}
-	p.unwinder, p.labels = newUnwinder(p.Table), newLabelReader(mem, p.Layout)
+	p.resetCaches()
 	return p, nil
+}
+
+// Clone returns a Program for another goroutine to visit stacks with, through mem. It has no Types.
+func (p *Program) Clone(mem space.Space) *Program {
+	clone := *p
+	clone.Mem, clone.Heap, clone.Types = mem, space.NewHeapView(mem), nil
+	clone.Table = symtab.Open(space.NewView(mem), p.Layout, p.Table.Arch, p.Table.Modules[0].Addr)
+	clone.resetCaches()
+	return &clone
+}
+
+func (p *Program) resetCaches() {
+	p.unwinder, p.labels = newUnwinder(p.Table), newLabelReader(p.Heap, p.Layout)
+	p.copier, p.states = copier{}, map[stateKey]string{}
 }
 
 // findTable searches the image's data for runtime.firstmoduledata, which no symbol need name.

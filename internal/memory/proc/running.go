@@ -154,7 +154,7 @@ func (p *Program) CallDigests(g *Goroutine) []uint32 {
 			if g.Bounds.Contains(word) {
 				word -= g.Bounds.End // the same wherever the stack is moved to
 			}
-			hash = Mix(hash, word)
+			hash = space.Mix(hash, word)
 		}
 		return uint32(hash >> 32)
 	}

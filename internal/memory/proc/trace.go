@@ -22,7 +22,9 @@ type Trace struct {
 	// Whole is set if Frames has every frame, right to the goroutine's start.
 	Whole bool
 	// Stack is what a traceback would show.
-	Stack                     *stackdump.Stack
+	Stack *stackdump.Stack
+	// Digest is the same for equal Stacks, for as long as the Program lasts.
+	Digest                    uint64
 	notes                     []any
 	goPC                      uint64
 	reachesStart, onlyRuntime bool
@@ -97,7 +99,7 @@ func (u *unwinder) newTrace(goPC uint64) *Trace {
 		t.Frames[i].Index = min(next, max(len(shown)-1, 0))
 		next += t.Frames[i].Count
 	}
-	t.Stack = u.shareStack(stack)
+	t.Stack, t.Digest = u.shareStack(stack)
 	return t
 }
 
@@ -147,8 +149,8 @@ func (u *unwinder) creator(pc uint64) stackdump.Frame {
 	return function.Frame
 }
 
-// shareStack returns the one Stack that is equal to stack. Different pcs can be on the same lines.
-func (u *unwinder) shareStack(stack *stackdump.Stack) *stackdump.Stack {
+// shareStack returns the one Stack that is equal to stack, and its digest. Different pcs can be on the same lines.
+func (u *unwinder) shareStack(stack *stackdump.Stack) (*stackdump.Stack, uint64) {
 	var digest maphash.Hash
 	digest.SetSeed(u.seed)
 	maphash.WriteComparable(&digest, stack.CreatedBy)
@@ -157,8 +159,8 @@ func (u *unwinder) shareStack(stack *stackdump.Stack) *stackdump.Stack {
 	}
 	key := digest.Sum64()
 	if known := u.stacks[key]; known != nil && known.CreatedBy == stack.CreatedBy && known.Elided == stack.Elided && slices.Equal(known.Frames, stack.Frames) {
-		return known
+		return known, key
 	}
 	u.stacks[key] = stack
-	return stack
+	return stack, key
 }

@@ -2,7 +2,6 @@ package proc
 
 import (
 	"hash/maphash"
-	"math/bits"
 	"slices"
 
 	"github.com/stuckdump/stuckdump/internal/memory/space"
@@ -104,14 +103,11 @@ func (w *walk) skipMiddle() {
 	}
 }
 
-// Mix adds a word to a hash.
-func Mix(hash, word uint64) uint64 { return (bits.RotateLeft64(hash, 17) ^ word) * 0x9e3779b97f4a7c15 }
-
 // share returns the Trace for the last walk, which goroutines with the same frames have in common.
 func (u *unwinder) share(goPC uint64) *Trace {
 	w, hash := &u.walk, goPC
 	for _, s := range w.steps {
-		hash = Mix(hash, s.place.PC+s.sp<<32)
+		hash = space.Mix(hash, s.place.PC+s.sp<<32)
 	}
 	if t := u.traces[hash]; t != nil && t.goPC == goPC && t.reachesStart == w.reachesStart &&
 		slices.EqualFunc(t.Frames, w.steps, func(f Frame, s step) bool { return f.Place == s.place && f.SP == s.sp }) {

@@ -1,5 +1,7 @@
 package memory
 
+import "slices"
+
 // A Goroutine identifies a goroutine of this process.
 type Goroutine struct {
 	// ID is the one in a dump.
@@ -16,4 +18,17 @@ type Status struct {
 	Parks uint8
 	// Start is the function that it was started with, which may be a wrapper of the compiler's.
 	Start string
+}
+
+// locate returns the addresses of the goroutines in rising order, and their ids. One that has ended
+// may have left its address to another.
+func locate(goroutines []Goroutine) (addresses []uint64, ids map[uint64]bool) {
+	addresses, ids = make([]uint64, 0, len(goroutines)), make(map[uint64]bool, len(goroutines))
+	for _, g := range goroutines {
+		if g.addr != 0 {
+			addresses, ids[g.ID] = append(addresses, g.addr), true
+		}
+	}
+	slices.Sort(addresses)
+	return slices.Compact(addresses), ids
 }

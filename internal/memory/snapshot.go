@@ -1,0 +1,171 @@
+package memory
+
+import (
+	"context"
+	"time"
+
+	"github.com/stuckdump/stuckdump/internal/memory/proc"
+	"github.com/stuckdump/stuckdump/internal/memory/space"
+	"github.com/stuckdump/stuckdump/stackdump"
+)
+
+// An entry is a goroutine as it was last read.
+type entry struct {
+	model stackdump.Goroutine
+	facts stackdump.Facts
+	addr  uint64
+	mark  proc.Mark
+	trace *proc.Trace
+	stack space.Range
+	// readAt is the process's clock when the facts were read.
+	readAt     time.Duration
+	loss       proc.Loss
+	lostLabels bool
+	// searched is set if every goroutine has been searched for what this one awaits.
+	searched bool
+	// followed is set if it is one of those in question, or is linked to one.
+	followed bool
+}
+
+// A snapshot is the goroutines that have been read for one dump, or for several of growing detail.
+type snapshot struct {
+	*reader
+	began time.Time
+	// addresses has every g but that of the goroutine that is reading.
+	addresses []uint64
+	entries   []*entry
+	// byAddress has entries, and may have those of an earlier pass.
+	byAddress  map[uint64]*entry
+	unreadable int
+	// searched is set once there has been a search of every goroutine.
+	searched bool
+	sockets  socketTable
+	// counted has the goroutines that the last pass left out of entries. It is nil if there are too few to need that.
+	counted *buckets
+	// parents goes with addresses, once goroutines are followed.
+	parents []uint64
+}
+
+// readAll reads every goroutine, and then searches them all for what any awaits.
+func (s *snapshot) readAll(ctx context.Context) error {
+	s.byAddress = make(map[uint64]*entry, len(s.addresses))
+	if err := s.pass(ctx, nil); err != nil {
+		return err
+	}
+	if find := s.searchAllFor(s.entries); find != nil {
+		return s.pass(ctx, find)
+	}
+	return nil
+}
+
+// searchAllFor returns the search for what some goroutines await, which the caller must make a pass with.
+func (s *snapshot) searchAllFor(waiters []*entry) search {
+	for _, e := range s.entries {
+		e.searched = false
+	}
+	for _, e := range waiters {
+		e.searched = true
+	}
+	s.searched = true
+	return s.searchFor(waiters)
+}
+
+// A search adds what a goroutine holds and reaches to its facts.
+type search []func(*proc.Goroutine, *stackdump.Facts)
+
+func (s *snapshot) searchFor(waiters []*entry) (find search) {
+	var models []stackdump.Goroutine
+	for _, e := range waiters {
+		if len(e.facts.Awaits) > 0 {
+			models = append(models, stackdump.Goroutine{Facts: &e.facts})
+		}
+	}
+	for _, in := range s.inspectors {
+		if visit := in.Search(models); visit != nil {
+			find = append(find, visit)
+		}
+	}
+	return find
+}
+
+// pass replaces the entries by those of every goroutine that is not just counted.
+func (s *snapshot) pass(ctx context.Context, find search) error {
+	s.entries, s.unreadable = nil, 0
+	return s.read(ctx, s.addresses, find, s.counted)
+}
+
+// read adds the goroutines at some addresses to the entries, but for those that it counts in others,
+// which may be nil. All that an entry says is of one moment.
+func (s *snapshot) read(ctx context.Context, addresses []uint64, find search, others *buckets) error {
+	var found stackdump.Facts
+	return s.Visit(ctx, addresses, func(g *proc.Goroutine) {
+		if g.Loss == proc.Unreadable {
+			s.unreadable++
+			return
+		}
+		found = stackdump.Facts{Holds: found.Holds[:0], Reaches: found.Reaches[:0]}
+		for _, visit := range find {
+			visit(g, &found)
+		}
+		e := s.byAddress[g.Addr]
+		if e != nil && e.mark.ID != g.ID {
+			e = nil
+		}
+		followed := e != nil && e.followed
+		if !followed && others != nil && others.count(g, &found) {
+			return
+		}
+		// A goroutine that seems not to have moved is checked again before the dump is made.
+		if e == nil || !s.Parked(&g.G) || e.trace != g.Trace || e.readAt != s.Now || s.Mark(&g.G).Moved(e.mark) {
+			e = s.describe(g)
+			e.followed, s.byAddress[g.Addr] = followed, e
+		}
+		e.facts.Holds, e.facts.Reaches = copyOf(found.Holds), copyOf(found.Reaches)
+		s.entries = append(s.entries, e)
+	})
+}
+
+func filter(entries []*entry, keep func(*entry) bool) []*entry {
+	kept := make([]*entry, 0, len(entries))
+	for _, e := range entries {
+		if keep(e) {
+			kept = append(kept, e)
+		}
+	}
+	return kept
+}
+
+func addressesOf(entries []*entry) []uint64 {
+	addresses := make([]uint64, len(entries))
+	for i, e := range entries {
+		addresses[i] = e.addr
+	}
+	return addresses
+}
+
+// copyOf is nil for an empty list.
+func copyOf[T any](list []T) []T { return append([]T(nil), list...) }
+
+func (s *snapshot) describe(g *proc.Goroutine) *entry {
+	model, hasLabels := s.Model(g)
+	e := &entry{
+		model: model, addr: g.Addr, mark: s.Mark(&g.G), trace: g.Trace, stack: space.Range{Start: g.SP, End: g.Bounds.End},
+		readAt: s.Now, loss: g.Loss, lostLabels: !hasLabels,
+	}
+	for _, in := range s.inspectors {
+		in.Describe(g, &e.facts)
+	}
+	e.facts.Parks, e.facts.Calls = e.mark.Parks, s.CallDigests(g)
+	return e
+}
+
+// poll returns the poll descriptor that the goroutine waits on, or else that of its call's connection, or zero.
+func (e *entry) poll() uint64 {
+	if frames := e.model.Stack.Frames; len(frames) > 0 && frames[0].Func == "internal/poll.runtime_pollWait" && e.model.Arg(0) != 0 && e.model.State != "running" {
+		return e.model.Arg(0)
+	}
+	if e.facts.Connection != nil {
+		return e.facts.Connection.Poll
+	}
+	return 0
+}
