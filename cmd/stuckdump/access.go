@@ -9,28 +9,23 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/stuckdump/stuckdump/internal/endpoint"
 )
 
-// access is the flags that say how to reach an endpoint.
+// access is the flags that hold credentials, or name files that do.
 type access struct {
 	headers       []string
 	ca, cert, key string
-	unixSocket    string
 }
 
-// A header with no value is refused: it is what the shell leaves of one that was not quoted.
-var headerLine = regexp.MustCompile(`^([\w!#$%&'*+.^|~-]+):\s*(\S[^\x00-\x08\x0a-\x1f]*)$`)
-
-func (a access) endpointOptions() (opts endpoint.Options, err error) {
-	opts.UnixSocket = a.unixSocket
-	if opts.Header, err = a.header(); err != nil {
-		return opts, err
+func (a access) load(opts *endpoint.Options) (err error) {
+	if opts.Header, err = a.header(); err == nil {
+		opts.TLS, err = a.tlsConfig()
 	}
-	opts.TLS, err = a.tlsConfig()
-	return opts, err
+	return err
 }
 
 func (a access) header() (http.Header, error) {
@@ -38,12 +33,14 @@ func (a access) header() (http.Header, error) {
 	for _, arg := range a.headers {
 		lines := []string{arg}
 		if path, ok := strings.CutPrefix(arg, "@"); ok {
-			text, err := os.ReadFile(path)
+			all, err := readLines(path)
 			if err != nil {
 				return nil, fmt.Errorf("--header: %w; name a file with one 'Name: value' on each line", err)
 			}
-			lines = strings.FieldsFunc(string(text), func(r rune) bool { return r == '\r' || r == '\n' })
+			lines = slices.DeleteFunc(all, func(line string) bool { return line == "" })
 		}
+		// A header with no value is refused: it is what the shell leaves of one that was not quoted.
+		headerLine := regexp.MustCompile(`^([\w!#$%&'*+.^|~-]+):\s*(\S[^\x00-\x08\x0a-\x1f]*)$`)
 		for _, line := range lines {
 			m := headerLine.FindStringSubmatch(strings.TrimSpace(line))
 			if m == nil {

@@ -5,6 +5,6 @@
 //
 // It exits with 0 if nothing is stuck, 1 if something is, and 2 on an error. See stuckdump --help.
 //
-// The command only drives the pipeline of stackdump, diagnose and report. It may import any package
-// of this module.
+// This package has the flags, the terminal and the exit status. internal/inspect reads sources once,
+// internal/watch keeps reading them, and internal/render writes the report.
 package main

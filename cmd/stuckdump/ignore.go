@@ -3,10 +3,10 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // ignoreFlags are the values of --ignore.
@@ -18,12 +18,12 @@ func (f *ignoreFlags) add(arg string) error {
 	if !isFile {
 		return f.addPattern(arg)
 	}
-	text, err := os.ReadFile(path)
+	lines, err := readLines(path)
 	if err != nil {
 		return fmt.Errorf("%w; name a file with one pattern on each line", err)
 	}
-	for i, line := range strings.Split(string(text), "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+	for i, line := range lines {
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		if err := f.addPattern(line); err != nil {
@@ -35,12 +35,14 @@ func (f *ignoreFlags) add(arg string) error {
 
 // symbolSyntax matches the parts of a function's name that a regular expression would take for its own:
 // a pointer receiver, and the type arguments of a generic function.
-var symbolSyntax = regexp.MustCompile(`(^|\.)\(\*[\pL\pN_]+(\[\.\.\.\])?\)|\[\.\.\.\]`)
+var symbolSyntax = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(^|\.)\(\*[\pL\pN_]+(\[\.\.\.\])?\)|\[\.\.\.\]`)
+})
 
 // addPattern takes a regular expression, in which a name that is pasted from a report stands for itself.
 func (f *ignoreFlags) addPattern(pattern string) error {
 	// A match may start anywhere, so a shell's leading * adds nothing.
-	re, err := regexp.Compile(symbolSyntax.ReplaceAllStringFunc(strings.TrimPrefix(pattern, "*"), regexp.QuoteMeta))
+	re, err := regexp.Compile(symbolSyntax().ReplaceAllStringFunc(strings.TrimPrefix(pattern, "*"), regexp.QuoteMeta))
 	if err != nil {
 		return fmt.Errorf("%w; give a function's name, or a regular expression", err)
 	}

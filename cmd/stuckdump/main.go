@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/inspect"
 	"github.com/stuckdump/stuckdump/report"
 )
 
@@ -58,14 +59,15 @@ func run(ctx context.Context, args []string) (int, error) {
 	if err != nil {
 		return exitError, err
 	}
-	sources, err := newSources(opts, out.keep)
-	if err != nil {
-		return exitError, err
-	}
+	sources := opts.Sources(out.keep)
 	if opts.format == "dump" && len(sources) > 1 {
 		return exitError, errSeveralDumps(len(sources))
 	}
-	r := readSources(ctx, sources)
+	// Someone who pastes a dump into the terminal must not have it written over.
+	pasting := isTerminal(os.Stdin) && slices.Contains(opts.Args, "-")
+	progress := startProgress(sources, takesEscapes(os.Stderr) && !pasting)
+	r := inspect.Read(ctx, sources, progress.done)
+	progress.stop()
 	return exitStatus(r), out.write(r)
 }
 

@@ -1,14 +1,21 @@
 package main
 
 import (
+	"bufio"
 	_ "embed"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
+	"unicode"
+
+	"github.com/stuckdump/stuckdump/internal/inspect"
+	"github.com/stuckdump/stuckdump/internal/logtext"
 )
 
 const (
@@ -22,22 +29,12 @@ const (
 var usage string
 
 type options struct {
-	sources   []string
-	processes processFlags
-
-	format  string
-	all     bool
-	minWait time.Duration
-	ignore  ignoreFlags
-
-	watch       bool
-	samples     int
-	interval    time.Duration
-	pauseBudget time.Duration
-	timeout     time.Duration
-
-	access  access
-	version bool
+	inspect.Options
+	format         string
+	all            bool
+	watch, version bool
+	ignore         ignoreFlags
+	access         access
 }
 
 func (o *options) flagSet() *flag.FlagSet {
@@ -59,20 +56,20 @@ func (o *options) flagSet() *flag.FlagSet {
 	}
 	fs.StringVar(&o.format, "format", "text", "")
 	fs.BoolVar(&o.all, "all", false, "")
-	duration(&o.minWait, "min-wait", time.Minute)
+	duration(&o.MinWait, "min-wait", time.Minute)
 	fs.Func("ignore", "", o.ignore.add)
-	fs.Func("pid", "", o.processes.add)
+	fs.Func("pid", "", o.addProcesses)
 	fs.BoolVar(&o.watch, "watch", false, "")
-	fs.IntVar(&o.samples, "samples", 2, "")
-	duration(&o.interval, "interval", time.Second)
-	duration(&o.pauseBudget, "pause-budget", 200*time.Millisecond)
-	duration(&o.timeout, "timeout", 10*time.Second)
+	fs.IntVar(&o.Samples, "samples", 2, "")
+	duration(&o.Interval, "interval", time.Second)
+	duration(&o.PauseBudget, "pause-budget", 200*time.Millisecond)
+	duration(&o.Timeout, "timeout", 10*time.Second)
 	fs.Func("header", "", header)
 	fs.Func("H", "", header)
 	fs.StringVar(&o.access.ca, "ca", "", "")
 	fs.StringVar(&o.access.cert, "cert", "", "")
 	fs.StringVar(&o.access.key, "key", "", "")
-	fs.StringVar(&o.access.unixSocket, "unix-socket", "", "")
+	fs.StringVar(&o.Access.UnixSocket, "unix-socket", "", "")
 	fs.BoolVar(&o.version, "version", false, "")
 	return fs
 }
@@ -87,10 +84,10 @@ func parseOptions(args []string) (*options, error) {
 		}
 		rest := fs.Args()
 		if used := len(args) - len(rest); len(rest) == 0 || used > 0 && args[used-1] == "--" {
-			o.sources = append(o.sources, rest...)
+			o.Args = append(o.Args, rest...)
 			break
 		}
-		o.sources, args = append(o.sources, rest[0]), rest[1:]
+		o.Args, args = append(o.Args, rest[0]), rest[1:]
 	}
 	if o.version {
 		return o, nil
@@ -99,37 +96,78 @@ func parseOptions(args []string) (*options, error) {
 	given := map[string]bool{}
 	fs.Visit(func(f *flag.Flag) { given[f.Name] = true })
 	if o.watch && !given["interval"] {
-		o.interval = watchInterval
+		o.Interval = watchInterval
 	}
 	if err := o.check(given); err != nil {
 		return nil, err
 	}
 	// What is named twice is read once, or it would count as two replicas and be paused as two.
-	seen := map[string]bool{}
-	o.sources = slices.DeleteFunc(o.sources, func(arg string) bool {
-		again := seen[arg]
-		seen[arg] = true
-		return again
-	})
-	return o, nil
+	o.Args, o.PIDs, o.Programs = distinct(o.Args), distinct(o.PIDs), distinct(o.Programs)
+	o.Ignore = o.ignore.matcher()
+	return o, o.access.load(&o.Access)
 }
 
 func (o *options) check(given map[string]bool) error {
-	switch n := len(o.sources) + len(o.processes.ids) + len(o.processes.names); {
+	switch n := len(o.Args) + len(o.PIDs) + len(o.Programs); {
 	case n == 0:
 		return errors.New("no source; give host:port, a URL, a file, - for standard input or --pid PID, or see stuckdump --help")
 	case n > maxSources:
 		return fmt.Errorf("%d sources are more than the limit of %d; read them in batches with --format json, then open those reports together", n, maxSources)
-	case o.samples < 1 || o.samples > maxSamples:
-		return fmt.Errorf("--samples is %d; give a number from 1 to %d", o.samples, maxSamples)
-	case o.timeout == 0:
+	case o.Samples < 1 || o.Samples > maxSamples:
+		return fmt.Errorf("--samples is %d; give a number from 1 to %d", o.Samples, maxSamples)
+	case o.Timeout == 0:
 		return errors.New("--timeout is 0, in which nothing can answer; give a time such as 10s")
 	case o.watch && o.format != "text" && o.format != "json":
 		return fmt.Errorf("--watch writes alerts, which have no --format %q; use text or json", o.format)
-	case o.watch && o.interval == 0:
+	case o.watch && o.Interval == 0:
 		return errors.New("--interval is 0, with which --watch would take a whole CPU; give a time such as 5s")
 	case o.watch && given["samples"]:
-		return errors.New("--watch looks until it is stopped; leave out --samples")
+		return errors.New("--watch samples until it is stopped; leave out --samples")
 	}
 	return nil
+}
+
+// addProcesses takes a value of --pid: a program's name, or ids as $(pgrep …) lists them.
+func (o *options) addProcesses(value string) error {
+	ids := strings.FieldsFunc(value, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	if strings.Trim(strings.Join(ids, ""), "+-0123456789") != "" {
+		o.Programs = append(o.Programs, value)
+		return nil
+	}
+	errBadID := errors.New("want a process id, as pgrep prints it, or a program's name")
+	if len(ids) == 0 {
+		return errBadID
+	}
+	for _, id := range ids {
+		pid, err := strconv.Atoi(id)
+		if err != nil || pid <= 0 {
+			return errBadID
+		}
+		o.PIDs = append(o.PIDs, pid)
+	}
+	return nil
+}
+
+func distinct[T comparable](list []T) []T {
+	seen := map[T]bool{}
+	return slices.DeleteFunc(list, func(item T) bool {
+		again := seen[item]
+		seen[item] = true
+		return again
+	})
+}
+
+// readLines returns the lines of a flag's @FILE, trimmed, in whatever encoding an editor saved it.
+func readLines(path string) ([]string, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	var lines []string
+	scanner := bufio.NewScanner(logtext.Decode(f, logtext.DefaultLimits))
+	for scanner.Scan() {
+		lines = append(lines, strings.TrimSpace(scanner.Text()))
+	}
+	return lines, scanner.Err()
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/stuckdump/stuckdump/internal/inspect"
 	"github.com/stuckdump/stuckdump/internal/words"
 )
 
@@ -17,30 +18,30 @@ const (
 
 // progress keeps one line on a terminal up to date while sources are read. Quick work shows none.
 type progress struct {
-	sources []source
+	total   int
 	quit    chan struct{}
 	drawing sync.WaitGroup
 
-	mu       sync.Mutex
-	finished []bool
-	count    int
+	mu     sync.Mutex
+	unread []string
 }
 
-func startProgress(sources []source) *progress {
-	p := &progress{sources: sources, quit: make(chan struct{}), finished: make([]bool, len(sources))}
-	// Someone who pastes a dump into the terminal must not have it written over.
-	pasting := isTerminal(os.Stdin) && slices.ContainsFunc(sources, func(s source) bool { return s.name == stdinName })
-	if takesEscapes(os.Stderr) && !pasting {
+func startProgress(sources []inspect.Source, show bool) *progress {
+	p := &progress{total: len(sources), quit: make(chan struct{})}
+	for _, s := range sources {
+		p.unread = append(p.unread, s.Name)
+	}
+	if show {
 		p.drawing.Go(p.draw)
 	}
 	return p
 }
 
-func (p *progress) done(i int) {
+func (p *progress) done(name string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.finished[i] = true
-	p.count++
+	i := slices.Index(p.unread, name)
+	p.unread = slices.Delete(p.unread, i, i+1)
 }
 
 func (p *progress) stop() {
@@ -74,11 +75,11 @@ func (p *progress) line(elapsed time.Duration) string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	line := fmt.Sprintf("%v: ", elapsed.Truncate(time.Second))
-	if len(p.sources) > 1 {
-		line += fmt.Sprintf("%d of %d sources read, ", p.count, len(p.sources))
+	if p.total > 1 {
+		line += fmt.Sprintf("%d of %d sources read, ", p.total-len(p.unread), p.total)
 	}
-	if i := slices.Index(p.finished, false); i >= 0 {
-		return line + "reading " + p.sources[i].name
+	if len(p.unread) > 0 {
+		return line + "reading " + p.unread[0]
 	}
 	return line + "merging"
 }

@@ -1,12 +1,13 @@
 package main
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/inspect"
 	"github.com/stuckdump/stuckdump/report"
 )
 
@@ -14,7 +15,7 @@ import (
 // too young to judge is stuck. There is none for a file, which cannot be looked at again.
 func (o *options) recheck(args []string, r *report.Report) []string {
 	young := slices.IndexFunc(r.Findings, func(f diagnose.Finding) bool { return f.TooYoung })
-	if young < 0 || slices.ContainsFunc(o.sources, isSaved) {
+	if young < 0 || slices.ContainsFunc(o.Args, isSaved) {
 		return nil
 	}
 	command := []string{"stuckdump", "--interval", o.leftToWait(&r.Findings[young]).String()}
@@ -29,7 +30,7 @@ func (o *options) recheck(args []string, r *report.Report) []string {
 			if !joined {
 				i++
 			}
-		case slices.Contains(o.sources, args[i]) && strings.ContainsAny(args[i], "@?"):
+		case slices.Contains(o.Args, args[i]) && strings.ContainsAny(args[i], "@?"):
 			command = append(command, "URL")
 		default:
 			command = append(command, shellWord(args[i]))
@@ -42,22 +43,23 @@ func (o *options) recheck(args []string, r *report.Report) []string {
 // lost with them, and only a run or a socket keeps one.
 func (o *options) leftToWait(f *diagnose.Finding) time.Duration {
 	age := time.Duration(f.WaitSeconds) * time.Second
-	sampled := time.Duration(o.samples-1)*o.interval + time.Second
+	sampled := time.Duration(o.Samples-1)*o.Interval + time.Second
 	if f.WaitApproximate || f.Peer == "" && f.Job == "" || age <= sampled {
 		age = 0
 	}
-	return max(o.minWait-age, time.Second)
+	return max(o.MinWait-age, time.Second)
 }
 
 func isSaved(source string) bool {
-	_, live := addressOf(source)
+	_, live := inspect.AddressOf(source)
 	return source == "-" || !live
 }
 
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
 func shellWord(s string) string {
-	if plainWord.MatchString(s) {
+	special := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_@%+=:,./-", r)
+	}
+	if s != "" && !strings.ContainsFunc(s, special) {
 		return s
 	}
 	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"

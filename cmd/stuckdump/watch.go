@@ -13,7 +13,6 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
-	"github.com/stuckdump/stuckdump/internal/endpoint"
 	"github.com/stuckdump/stuckdump/internal/outbox"
 	"github.com/stuckdump/stuckdump/internal/watch"
 	"github.com/stuckdump/stuckdump/internal/words"
@@ -25,10 +24,6 @@ const drainTimeout = 2 * time.Second
 
 // runWatch writes alerts until a signal comes, nobody reads them, or nothing is left to watch.
 func runWatch(ctx context.Context, opts *options) error {
-	sources, err := watchSources(opts)
-	if err != nil {
-		return err
-	}
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // A second one kills.
@@ -36,10 +31,7 @@ func runWatch(ctx context.Context, opts *options) error {
 	defer cancel(nil)
 	out := &alertWriter{fail: cancel}
 	box := outbox.New(alertSink(opts.format, out))
-	err = watch.Run(ctx, watch.Config{
-		Interval: opts.interval, Timeout: opts.timeout, MinWait: opts.minWait, Ignore: opts.ignore.matcher(),
-		Post: box.Post, Note: complain,
-	}, sources)
+	err := watch.Run(ctx, watch.Config{Options: opts.Options, Post: box.Post, Note: complain})
 	if drainErr := box.Drain(ctx, drainTimeout); drainErr != nil {
 		return drainErr
 	}
@@ -47,33 +39,6 @@ func runWatch(ctx context.Context, opts *options) error {
 		return fmt.Errorf("writing an alert: %w", failed)
 	}
 	return err
-}
-
-func watchSources(opts *options) ([]watch.Source, error) {
-	access, err := opts.access.endpointOptions()
-	if err != nil {
-		return nil, err
-	}
-	var sources []watch.Source
-	for _, arg := range opts.sources {
-		address, ok := addressOf(arg)
-		if !ok {
-			return nil, fmt.Errorf("--watch needs a live process, and %s is no address; give host:port, a URL or --pid", arg)
-		}
-		target, err := endpoint.New(address, access)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", endpoint.Name(address), err)
-		}
-		explain := func(err error) string { return explainFetch(opts.explainStop(context.Background(), err)) }
-		sources = append(sources, watch.Endpoint(endpoint.Name(address), target, opts.pauseBudget, explain))
-	}
-	for _, pid := range opts.processes.ids {
-		sources = append(sources, watch.Process(pid))
-	}
-	for _, name := range opts.processes.names {
-		sources = append(sources, watch.Program(name, opts.processes.ids))
-	}
-	return sources, nil
 }
 
 func alertSink(format string, out *alertWriter) report.Sink {

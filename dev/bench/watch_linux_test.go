@@ -10,12 +10,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stuckdump/stuckdump/internal/inspect"
 	"github.com/stuckdump/stuckdump/internal/memory/memorytest"
 	"github.com/stuckdump/stuckdump/internal/watch"
 	"github.com/stuckdump/stuckdump/report"
 )
 
-func startCrowd(b *testing.B, goroutines int) int {
+func startTarget(b *testing.B, goroutines int) int {
 	binary, err := memorytest.Build{}.In(filepath.Join(b.TempDir(), "target"))
 	if err != nil {
 		b.Fatal(err)
@@ -33,7 +34,7 @@ func BenchmarkWatchCPU(b *testing.B) {
 	if output, err := exec.Command("go", "build", "-C", "../..", "-o", command, "./cmd/stuckdump").CombinedOutput(); err != nil {
 		b.Fatalf("%v\n%s", err, output)
 	}
-	pid := startCrowd(b, 10_000)
+	pid := startTarget(b, 10_000)
 	var cpu time.Duration
 	for b.Loop() {
 		cmd := exec.Command(command, "--watch", "--pid", strconv.Itoa(pid))
@@ -51,31 +52,31 @@ func BenchmarkWatchCPU(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 }
 
-// BenchmarkWatchLook times one look with its diagnosis, among 10,000 goroutines.
-func BenchmarkWatchLook(b *testing.B) {
-	w := newWatcher(b, startCrowd(b, 10_000), time.Minute)
+// BenchmarkWatchPoll times one poll with its diagnosis, among 10,000 goroutines.
+func BenchmarkWatchPoll(b *testing.B) {
+	w := newWatcher(b, startTarget(b, 10_000), time.Minute)
 	b.ReportAllocs()
 	for b.Loop() {
-		look(b, w)
+		poll(b, w)
 	}
 }
 
-// BenchmarkWatchMemory reports the live heap and the open descriptors after 10,000 looks, and after
+// BenchmarkWatchMemory reports the live heap and the open descriptors after 10,000 polls, and after
 // 100,000, at a process that has hangs, so that incidents are open.
 func BenchmarkWatchMemory(b *testing.B) {
-	pid := startCrowd(b, 10)
+	pid := startTarget(b, 10)
 	for b.Loop() {
 		w := newWatcher(b, pid, time.Second)
-		for looks := 1; looks <= 100_000; looks++ {
-			look(b, w)
-			if looks == 10_000 || looks == 100_000 {
+		for polls := 1; polls <= 100_000; polls++ {
+			poll(b, w)
+			if polls == 10_000 || polls == 100_000 {
 				runtime.GC()
 				runtime.GC() // empties the pools
 				var stats runtime.MemStats
 				runtime.ReadMemStats(&stats)
 				open, _ := filepath.Glob("/proc/self/fd/*")
-				b.ReportMetric(float64(stats.HeapAlloc)/1024, "KiB-after-"+strconv.Itoa(looks))
-				b.ReportMetric(float64(len(open)), "fds-after-"+strconv.Itoa(looks))
+				b.ReportMetric(float64(stats.HeapAlloc)/1024, "KiB-after-"+strconv.Itoa(polls))
+				b.ReportMetric(float64(len(open)), "fds-after-"+strconv.Itoa(polls))
 			}
 		}
 	}
@@ -84,14 +85,15 @@ func BenchmarkWatchMemory(b *testing.B) {
 
 func newWatcher(b *testing.B, pid int, minWait time.Duration) *watch.Watcher {
 	w := watch.NewWatcher(watch.Config{
-		Interval: time.Second, Timeout: time.Minute, MinWait: minWait, Post: func(report.Event) {}, Note: func(string) {},
+		Options: inspect.Options{Interval: time.Second, Timeout: time.Minute, MinWait: minWait},
+		Post:    func(report.Event) {}, Note: func(string) {},
 	}, watch.Process(pid))
 	b.Cleanup(w.Close)
 	return w
 }
 
-func look(b *testing.B, w *watch.Watcher) {
-	if !w.Look(context.Background()) {
+func poll(b *testing.B, w *watch.Watcher) {
+	if !w.Poll(context.Background()) {
 		b.Fatal("the process could not be read")
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 const (
@@ -16,14 +17,16 @@ const (
 )
 
 var (
-	schemePrefix = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*://`)
+	schemePrefix = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*://`) })
 	// A file's name may have a colon too, so without a scheme it takes a port, a password or pprof's path.
-	bareAddress = regexp.MustCompile(`^((\[[^\]]+\]|[^/\\:]*):\d+($|[/?#])|[^/\\:]+:.*@|[^/\\]+@[^/\\]+:\d+|[^/\\.][^/\\]*` + pprofDir + `)`)
+	bareAddress = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^((\[[^\]]+\]|[^/\\:]*):\d+($|[/?#])|[^/\\:]+:.*@|[^/\\]+@[^/\\]+:\d+|[^/\\.][^/\\]*` + pprofDir + `)`)
+	})
 )
 
 // IsAddress reports whether s is written as an endpoint's address and not as a file's name.
 func IsAddress(s string) bool {
-	return schemePrefix.MatchString(s) || strings.HasPrefix(s, "unix:") || bareAddress.MatchString(s)
+	return schemePrefix().MatchString(s) || strings.HasPrefix(s, "unix:") || bareAddress().MatchString(s)
 }
 
 // Name returns an address without its user, password and query, fit to be shown.
@@ -31,7 +34,7 @@ func Name(address string) string {
 	if strings.HasPrefix(address, "unix:") {
 		return address
 	}
-	scheme := schemePrefix.FindString(address)
+	scheme := schemePrefix().FindString(address)
 	rest := address[len(scheme):]
 	shown, query := rest, ""
 	if i := strings.IndexAny(rest, "?#"); i >= 0 {
@@ -50,7 +53,7 @@ func Name(address string) string {
 
 // parseURL never quotes the address in an error, as url.Parse does.
 func parseURL(address string) (*url.URL, error) {
-	if !schemePrefix.MatchString(address) {
+	if !schemePrefix().MatchString(address) {
 		address = "http://" + address
 	}
 	u, err := url.Parse(address)

@@ -15,7 +15,7 @@ import (
 	"github.com/stuckdump/stuckdump/report"
 )
 
-// absencesToEnd is how many looks in a row must lack a hang. One may catch a retry between its waits.
+// absencesToEnd is how many polls in a row must lack a hang. One may catch a retry between its waits.
 const absencesToEnd = 2
 
 // A hang is the goroutines of one target that belong to one incident.
@@ -31,7 +31,7 @@ type hang struct {
 	remind       bool
 }
 
-// alerts turns the findings of one source's looks into incidents.
+// alerts turns the findings of one source's polls into incidents.
 type alerts struct {
 	tracker incident.Tracker
 	hangs   map[*hang]bool
@@ -46,7 +46,7 @@ func newAlerts(post func(report.Event)) *alerts {
 	return a
 }
 
-// remind leaves the reminder of a hang to the next look, which knows whether it is still there.
+// remind leaves the reminder of a hang to the next poll, which knows whether it is still there.
 func (a *alerts) remind(inc *incident.Incident) {
 	for h := range a.hangs {
 		h.remind = h.remind || h.incident == inc
@@ -85,7 +85,7 @@ func (t *watched) hasNews(findings []diagnose.Finding) bool {
 	})
 }
 
-// update compares a look's findings with the target's hangs. fullDump says that the look had goroutine ids.
+// update compares a poll's findings with the target's hangs. fullDump says that the poll had goroutine ids.
 func (a *alerts) update(t *watched, findings []diagnose.Finding, fullDump bool, now time.Time) {
 	for _, f := range findings {
 		if f.Verdict == diagnose.Stuck {
@@ -119,7 +119,7 @@ func (a *alerts) see(t *watched, f diagnose.Finding, fullDump bool, now time.Tim
 		}
 	}
 	if h.seen.Equal(now) {
-		return // The first finding of a look speaks for the hang.
+		return // The first finding of a poll speaks for the hang.
 	}
 	h.finding, h.seen, h.absences, h.fromFullDump = f, now, 0, h.fromFullDump || fullDump
 	if h.remind {

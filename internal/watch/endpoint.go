@@ -15,18 +15,11 @@ import (
 // budgetPeriod is the time for which a pause budget has to last.
 const budgetPeriod = time.Minute
 
-// Endpoint watches whatever process serves pprof at an address. Full dumps stop it for no more than
-// budget in any minute. explain words an error for the user.
-func Endpoint(name string, e *endpoint.Endpoint, budget time.Duration, explain func(error) string) Source {
-	t := &endpointTarget{address: name, endpoint: e, pauses: pauseBudget{limit: budget}, explain: explain}
-	return Source{name: name, list: func() ([]int, error) { return []int{0}, nil }, open: func(int) (target, error) { return t, nil }}
-}
-
+// An endpointTarget is whatever process serves pprof at an address.
 type endpointTarget struct {
 	address  string
 	endpoint *endpoint.Endpoint
 	pauses   pauseBudget
-	explain  func(error) string
 }
 
 func (t *endpointTarget) name() string                                { return t.address }
@@ -51,9 +44,9 @@ func (t *endpointTarget) dump(ctx context.Context) (*stackdump.Dump, error) {
 		// The full dump failed, perhaps after it had stopped the process.
 		t.pauses.spend(offered, time.Now())
 	case dial != nil && dial.Op == "dial" && !dial.Timeout():
-		return nil, goneError{errors.New(t.explain(err))}
+		return nil, goneError{endpoint.Advise(err)}
 	}
-	return nil, errors.New(t.explain(err))
+	return nil, endpoint.Advise(err)
 }
 
 // A pauseBudget keeps the pauses of any period within a limit, and spreads them evenly over it.

@@ -14,14 +14,15 @@ import (
 	"time"
 
 	"github.com/stuckdump/stuckdump/internal/dumpops"
+	"github.com/stuckdump/stuckdump/internal/inspect"
 	"github.com/stuckdump/stuckdump/report"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
 const interval = 5 * time.Second
 
-// A stage is the processes of one name, as a test has them behave, and what is said of them.
-type stage struct {
+// A fakeHost is the processes of one name, as a test has them behave, and what is said of them.
+type fakeHost struct {
 	t         *testing.T
 	mu        sync.Mutex
 	processes map[int]*fakeProcess
@@ -32,7 +33,7 @@ type stage struct {
 }
 
 type fakeProcess struct {
-	*stage
+	*fakeHost
 	pid int
 	// waiters has, by goroutine id, the function that waits for a mutex.
 	waiters  map[uint64]string
@@ -40,7 +41,7 @@ type fakeProcess struct {
 	searches int
 }
 
-func (p *fakeProcess) name() string                                { return processName(p.pid) }
+func (p *fakeProcess) name() string                                { return inspect.ProcessName(p.pid) }
 func (p *fakeProcess) attrs() []slog.Attr                          { return []slog.Attr{slog.Int("pid", p.pid)} }
 func (p *fakeProcess) findOwners(context.Context, *stackdump.Dump) { p.searches++ }
 func (p *fakeProcess) close()                                      {}
@@ -72,8 +73,8 @@ func (p *fakeProcess) dump(context.Context) (*stackdump.Dump, error) {
 // stampEpoch is when a synctest bubble's clock starts.
 var stampEpoch = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
 
-func watchStage(t *testing.T, once bool, pids ...int) *stage {
-	s := &stage{t: t, processes: map[int]*fakeProcess{}}
+func watchFakeHost(t *testing.T, once bool, pids ...int) *fakeHost {
+	s := &fakeHost{t: t, processes: map[int]*fakeProcess{}}
 	for _, pid := range pids {
 		s.start(pid)
 	}
@@ -93,36 +94,36 @@ func watchStage(t *testing.T, once bool, pids ...int) *stage {
 	ctx, cancel := context.WithCancel(t.Context())
 	s.stop = func() { cancel(); synctest.Wait() }
 	go func() {
-		s.err = Run(ctx, Config{
-			Interval: interval, Timeout: time.Second, MinWait: time.Minute,
-			Post: func(e report.Event) { s.do(func() { s.events = append(s.events, e) }) },
-			Note: func(note string) { s.do(func() { s.notes = append(s.notes, note) }) },
+		s.err = watchAll(ctx, Config{
+			Options: inspect.Options{Interval: interval, Timeout: time.Second, MinWait: time.Minute},
+			Post:    func(e report.Event) { s.do(func() { s.events = append(s.events, e) }) },
+			Note:    func(note string) { s.do(func() { s.notes = append(s.notes, note) }) },
 		}, []Source{source})
 	}()
 	time.Sleep(time.Second)
 	return s
 }
 
-func (s *stage) do(f func()) {
+func (s *fakeHost) do(f func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f()
 }
 
-func (s *stage) start(pid int) {
-	s.do(func() { s.processes[pid] = &fakeProcess{stage: s, pid: pid, waiters: map[uint64]string{}} })
+func (s *fakeHost) start(pid int) {
+	s.do(func() { s.processes[pid] = &fakeProcess{fakeHost: s, pid: pid, waiters: map[uint64]string{}} })
 }
 
-func (s *stage) exit(pid int) { s.do(func() { delete(s.processes, pid) }) }
+func (s *fakeHost) exit(pid int) { s.do(func() { delete(s.processes, pid) }) }
 
-func (s *stage) hang(pid int, id uint64, site string) {
+func (s *fakeHost) hang(pid int, id uint64, site string) {
 	s.do(func() { s.processes[pid].waiters[id] = site })
 }
 
-func (s *stage) free(pid int, id uint64) { s.do(func() { delete(s.processes[pid].waiters, id) }) }
+func (s *fakeHost) free(pid int, id uint64) { s.do(func() { delete(s.processes[pid].waiters, id) }) }
 
 // expect lets time pass, and returns the alerts of that time, which must be those that are described.
-func (s *stage) expect(d time.Duration, want ...string) (events []report.Event) {
+func (s *fakeHost) expect(d time.Duration, want ...string) (events []report.Event) {
 	s.t.Helper()
 	time.Sleep(d)
 	synctest.Wait()
@@ -149,7 +150,7 @@ func (s *stage) expect(d time.Duration, want ...string) (events []report.Event) 
 
 func TestOneAlarmRemindersAndOneAllClear(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := watchStage(t, true, 7)
+		s := watchFakeHost(t, true, 7)
 		s.hang(7, 20, "main.post")
 		s.expect(time.Minute)
 		alarm := s.expect(interval, "overrun main.post")[0]
@@ -178,7 +179,7 @@ func TestOneAlarmRemindersAndOneAllClear(t *testing.T) {
 
 func TestWaitsThatEndInTimeRaiseNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := watchStage(t, true, 7)
+		s := watchFakeHost(t, true, 7)
 		for id := range uint64(3) {
 			s.hang(7, 20+id, "main.post")
 			s.expect(50 * time.Second)
@@ -189,7 +190,7 @@ func TestWaitsThatEndInTimeRaiseNothing(t *testing.T) {
 
 func TestHangsOfTwoKindsAndOfTwoReplicas(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := watchStage(t, false, 7, 8)
+		s := watchFakeHost(t, false, 7, 8)
 		s.hang(7, 20, "main.post")
 		s.hang(8, 20, "main.post")
 		s.expect(interval)
@@ -205,7 +206,7 @@ func TestHangsOfTwoKindsAndOfTwoReplicas(t *testing.T) {
 
 func TestARestartIsFollowed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := watchStage(t, false, 7)
+		s := watchFakeHost(t, false, 7)
 		s.hang(7, 20, "main.post")
 		s.expect(time.Minute+interval, "overrun main.post")
 		s.exit(7)
@@ -223,9 +224,9 @@ func TestARestartIsFollowed(t *testing.T) {
 
 func TestAnIDThatHasGoneEndsTheWatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := watchStage(t, true, 7)
+		s := watchFakeHost(t, true, 7)
 		s.exit(7)
-		if s.expect(interval, "failed"); !errors.Is(s.err, ErrNothingLeft) {
+		if s.expect(interval, "failed"); !errors.Is(s.err, errNothingLeft) {
 			t.Errorf("got %v", s.err)
 		}
 	})
@@ -233,7 +234,7 @@ func TestAnIDThatHasGoneEndsTheWatch(t *testing.T) {
 
 func TestAProgramThatStartsLateOrNever(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		late, never := watchStage(t, false), watchStage(t, false)
+		late, never := watchFakeHost(t, false), watchFakeHost(t, false)
 		late.expect(30 * time.Second)
 		late.start(7)
 		late.expect(35 * time.Second)
@@ -244,9 +245,9 @@ func TestAProgramThatStartsLateOrNever(t *testing.T) {
 	})
 }
 
-func TestLooksThatFailEndNoHang(t *testing.T) {
+func TestPollsThatFailEndNoHang(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := watchStage(t, true, 7)
+		s := watchFakeHost(t, true, 7)
 		s.hang(7, 20, "main.post")
 		s.expect(time.Minute+interval, "overrun main.post")
 		fail := func(err error) { s.do(func() { s.processes[7].err = err }) }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stuckdump/stuckdump/internal/diagnosis"
+	"github.com/stuckdump/stuckdump/internal/inspect"
 	"github.com/stuckdump/stuckdump/internal/words"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -23,9 +24,9 @@ type Watcher struct {
 	targets map[int]*watched
 	// latest is the target that was read last, or nil if none ever was.
 	latest *watched
-	// failures counts the looks in a row that read nothing.
+	// failures counts the polls in a row that read nothing.
 	failures int
-	// noted and noting have the targets in trouble at the last look and at this one.
+	// noted and noting have the targets that had a problem at the last poll and at this one.
 	noted, noting map[string]bool
 }
 
@@ -38,7 +39,7 @@ type watched struct {
 	hangs   []*hang
 }
 
-// NewWatcher returns a watcher that has not looked yet. Run is for callers that do not need each look.
+// NewWatcher returns a watcher that has not polled yet. Run is for callers that do not need each poll.
 func NewWatcher(config Config, source Source) *Watcher {
 	return &Watcher{
 		config: config, source: source, alerts: newAlerts(config.Post), started: time.Now(),
@@ -54,14 +55,14 @@ func (w *Watcher) Close() {
 	w.alerts.tracker.Flush(time.Now())
 }
 
-// Look reads each target once and posts what has changed. It reports whether to look again.
-func (w *Watcher) Look(ctx context.Context) bool {
+// Poll reads each target once and posts what has changed. It reports whether to poll again.
+func (w *Watcher) Poll(ctx context.Context) bool {
 	w.noted, w.noting = w.noting, w.noted
 	clear(w.noting)
 	defer func() { w.alerts.tracker.Advance(time.Now()) }()
 
 	known := slices.Sorted(maps.Keys(w.targets))
-	read, err := w.lookAtEach(ctx, known)
+	read, err := w.sampleEach(ctx, known)
 	if len(known) > 0 && len(w.targets) == 0 && ctx.Err() == nil {
 		w.alerts.unreachable(w.latest, "has gone", err, time.Now())
 		if w.source.once {
@@ -73,7 +74,7 @@ func (w *Watcher) Look(ctx context.Context) bool {
 	if listErr != nil {
 		w.note(w.source.name, listErr.Error())
 	}
-	started, startErr := w.lookAtEach(ctx, slices.DeleteFunc(ids, func(id int) bool { return slices.Contains(known, id) }))
+	started, startErr := w.sampleEach(ctx, slices.DeleteFunc(ids, func(id int) bool { return slices.Contains(known, id) }))
 	err = cmp.Or(err, startErr, listErr)
 
 	_, final := errors.AsType[finalError](err)
@@ -89,20 +90,20 @@ func (w *Watcher) Look(ctx context.Context) bool {
 	return true
 }
 
-// fail allows for one lost look, and for a program that starts after its watcher.
+// fail allows for one lost poll, and for a program that starts after its watcher.
 func (w *Watcher) fail(err error) {
 	if w.failures++; w.failures > 1 && (w.latest != nil || time.Since(w.started) >= w.config.MinWait) {
 		w.alerts.unreachable(cmp.Or(w.latest, &watched{program: w.source.name}), "cannot be read", err, time.Now())
 	}
 }
 
-func (w *Watcher) lookAtEach(ctx context.Context, ids []int) (read bool, lastErr error) {
+func (w *Watcher) sampleEach(ctx context.Context, ids []int) (read bool, lastErr error) {
 	for _, id := range ids {
-		err := w.lookAt(ctx, id)
+		err := w.sample(ctx, id)
 		if read = read || err == nil; err != nil && ctx.Err() == nil {
 			name := w.source.name
 			if id != 0 {
-				name = processName(id)
+				name = inspect.ProcessName(id)
 			}
 			w.note(name, err.Error())
 			lastErr = err
@@ -111,7 +112,7 @@ func (w *Watcher) lookAtEach(ctx context.Context, ids []int) (read bool, lastErr
 	return read, lastErr
 }
 
-func (w *Watcher) lookAt(ctx context.Context, id int) error {
+func (w *Watcher) sample(ctx context.Context, id int) error {
 	ctx, cancel := context.WithTimeout(ctx, w.config.Timeout)
 	defer cancel()
 	t, known := w.targets[id]
@@ -120,7 +121,7 @@ func (w *Watcher) lookAt(ctx context.Context, id int) error {
 		if err != nil {
 			return err
 		}
-		t = &watched{target: opened, program: w.source.name, history: diagnosis.NewHistory(diagnosis.Input{MinWait: w.config.MinWait, Ignore: w.config.Ignore})}
+		t = &watched{target: opened, program: w.source.name, history: diagnosis.NewHistory(w.config.Input())}
 	}
 	dump, err := t.dump(ctx)
 	if _, gone := errors.AsType[goneError](err); gone || err != nil && !known {
@@ -129,13 +130,13 @@ func (w *Watcher) lookAt(ctx context.Context, id int) error {
 		delete(w.targets, id)
 	}
 	if err != nil {
-		return err
+		return w.config.ExplainTimeout(err)
 	}
 	if !known {
 		w.begin(id, t, dump)
 	}
-	if dump.HeldBack != "" {
-		w.note(t.name(), "held back to the profile, which has no wait times: "+dump.HeldBack+"; raise --pause-budget, or use --pid on that host")
+	if note := w.config.HeldBackNote(dump); note != "" {
+		w.note(t.name(), note)
 	}
 	w.latest = t
 	t.history.Add(dump)
@@ -164,7 +165,7 @@ func (t *watched) describe() string {
 	return fmt.Sprintf("%s (%s)", t.program, t.name())
 }
 
-// note tells of a trouble when it starts.
+// note reports a problem with a target once, when it starts.
 func (w *Watcher) note(name, text string) {
 	if w.noting[name] = true; !w.noted[name] {
 		w.config.Note(name + ": " + text)

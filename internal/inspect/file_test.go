@@ -1,8 +1,10 @@
-package main
+package inspect
 
 import (
 	"bytes"
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -33,4 +35,13 @@ func TestOnePassReadsAlertsAndDumps(t *testing.T) {
 	if _, _, err := readBoth(strings.NewReader(`{"schema":1,"sources":[],"findings":[{`)); err == nil || !strings.Contains(err.Error(), "damaged or cut short") {
 		t.Errorf("a cut report: got %v", err)
 	}
+}
+
+func readForm(t *testing.T, name string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join("../../testdata/forms", name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
 }

@@ -1,15 +1,10 @@
-package main
+package inspect
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/stuckdump/stuckdump/internal/kernel"
 	"github.com/stuckdump/stuckdump/internal/memory"
@@ -17,51 +12,20 @@ import (
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
-// processFlags are the values of --pid.
-type processFlags struct {
-	ids   []int
-	names []string
-}
-
-func (p *processFlags) add(s string) error {
-	// What $(pgrep …) gives for several processes is a list of ids.
-	words := strings.FieldsFunc(s, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
-	if strings.Trim(strings.Join(words, ""), "+-0123456789") != "" {
-		if !slices.Contains(p.names, s) {
-			p.names = append(p.names, s)
-		}
-		return nil
-	}
-	errBadID := errors.New("want a process id, as pgrep prints it, or a program's name")
-	for _, word := range words {
-		id, err := strconv.Atoi(word)
-		if err != nil || id <= 0 {
-			return errBadID
-		}
-		if !slices.Contains(p.ids, id) {
-			p.ids = append(p.ids, id)
-		}
-	}
-	if len(words) == 0 {
-		return errBadID
-	}
-	return nil
-}
-
 // processSources has a source for each process, however often it is named, and one that fails for each name that none has.
-func (r *reader) processSources() []source {
-	var sources []source
-	pids := slices.Clone(r.processes.ids)
-	for _, name := range r.processes.names {
+func (r *reader) processSources() []Source {
+	var sources []Source
+	pids := slices.Clone(r.PIDs)
+	for _, name := range r.Programs {
 		named, err := kernel.Named(name)
 		if pids = append(pids, named...); err != nil {
-			sources = append(sources, source{name, func(context.Context) []*report.Report { return failure(name, err) }})
+			sources = append(sources, Source{name, func(context.Context) []*report.Report { return failure(name, err) }})
 		}
 	}
 	slices.Sort(pids)
 	for _, pid := range slices.Compact(pids) {
-		name := fmt.Sprint("pid ", pid)
-		sources = append(sources, source{name, func(ctx context.Context) []*report.Report { return r.readProcess(ctx, name, pid) }})
+		name := ProcessName(pid)
+		sources = append(sources, Source{name, func(ctx context.Context) []*report.Report { return r.readProcess(ctx, name, pid) }})
 	}
 	return sources
 }

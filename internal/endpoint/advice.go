@@ -1,6 +1,7 @@
-package main
+package endpoint
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -9,27 +10,26 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/stuckdump/stuckdump/internal/endpoint"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
-// explainFetch adds the next step to the cause of a failed fetch.
-func explainFetch(err error) string {
-	if errors.Is(err, errInterrupted) || errors.Is(err, errTimedOut) {
-		return err.Error()
+// Advise adds the next step to an error of Fetch, and returns any other error as it is.
+func Advise(err error) error {
+	if !has[*concealedError](err) || errors.Is(err, context.DeadlineExceeded) {
+		return err
 	}
 	// The parser's own advice is for someone who holds a file.
 	cause, _, _ := strings.Cut(err.Error(), "; ")
+	text := err.Error() + "; " + afterTransport(err)
 	if errors.Is(err, stackdump.ErrTooLarge) {
-		return cause + "; pprof sends no such thing, so check the address, or save a dump to a file and open that"
+		text = cause + "; pprof sends no such thing, so check the address, or save a dump to a file and open that"
+	} else if wrong, ok := errors.AsType[*ResponseError](err); ok {
+		text = cause + "; " + afterResponse(wrong)
 	}
-	if wrong, ok := errors.AsType[*endpoint.ResponseError](err); ok {
-		return cause + "; " + afterResponse(wrong)
-	}
-	return err.Error() + "; " + afterTransport(err)
+	return &concealedError{text, err}
 }
 
-func afterResponse(wrong *endpoint.ResponseError) string {
+func afterResponse(wrong *ResponseError) string {
 	const credentials = "pass credentials with --header, or as user:password@ in the URL"
 	switch code := wrong.StatusCode; {
 	case wrong.RedirectedTo != "":

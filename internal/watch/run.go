@@ -6,28 +6,33 @@ import (
 	"sync"
 	"time"
 
+	"github.com/stuckdump/stuckdump/internal/inspect"
 	"github.com/stuckdump/stuckdump/report"
 )
 
-// Config says how to watch. Every field but Ignore is required.
+// Config says what to watch and how.
 type Config struct {
-	// Interval is the time between looks, and Timeout the longest that one may take.
-	Interval, Timeout time.Duration
-	// MinWait and Ignore are those of diagnosis.Input.
-	MinWait time.Duration
-	Ignore  func(function string) bool
+	inspect.Options
 	// Post is given each alert, and Note each line about the watching itself. Neither may block, and
 	// both are called from several goroutines.
 	Post func(report.Event)
 	Note func(string)
 }
 
-// ErrNothingLeft means that every source has gone for good, or could never be read. The notes have said why.
-var ErrNothingLeft = errors.New("nothing is left to watch")
+// errNothingLeft means that every source has gone for good, or could never be read. The notes have said why.
+var errNothingLeft = errors.New("nothing is left to watch")
 
 // Run watches the sources until ctx ends, each on a goroutine of its own, so that one that does not
 // answer delays no other.
-func Run(ctx context.Context, config Config, sources []Source) error {
+func Run(ctx context.Context, config Config) error {
+	sources, err := sourcesOf(&config.Options)
+	if err != nil {
+		return err
+	}
+	return watchAll(ctx, config, sources)
+}
+
+func watchAll(ctx context.Context, config Config, sources []Source) error {
 	var wg sync.WaitGroup
 	for _, s := range sources {
 		wg.Go(func() { NewWatcher(config, s).run(ctx) })
@@ -36,13 +41,13 @@ func Run(ctx context.Context, config Config, sources []Source) error {
 	if ctx.Err() != nil {
 		return nil
 	}
-	return ErrNothingLeft
+	return errNothingLeft
 }
 
 func (w *Watcher) run(ctx context.Context) {
 	defer w.Close()
-	// The interval runs from the end of a look, so that looks that are slow cannot take a whole CPU.
-	for w.Look(ctx) {
+	// The interval runs from the end of a poll, so that polls that are slow cannot take a whole CPU.
+	for w.Poll(ctx) {
 		next := time.Now().Add(w.config.Interval)
 		for now := time.Now(); now.Before(next); now = time.Now() {
 			wake := w.alerts.tracker.Advance(now)

@@ -1,4 +1,4 @@
-package main
+package inspect
 
 import (
 	"context"
@@ -16,10 +16,10 @@ import (
 // request goes to the program's catch-all handler, which may be the very thing that hangs.
 const statusShare = 4
 
-func (r *reader) endpointSource(address string) source {
+func (r *reader) endpointSource(address string) Source {
 	name := endpoint.Name(address)
-	return source{name, func(ctx context.Context) []*report.Report {
-		target, err := endpoint.New(address, r.endpoint)
+	return Source{name, func(ctx context.Context) []*report.Report {
+		target, err := endpoint.New(address, r.Access)
 		if err != nil {
 			return failure(name, err)
 		}
@@ -31,15 +31,15 @@ func (r *reader) endpointSource(address string) source {
 func (r *reader) readEndpoint(ctx context.Context, name string, target *endpoint.Endpoint) *report.Report {
 	ctx, cancel := context.WithTimeout(ctx, r.allowance())
 	defer cancel()
-	var lastLook time.Time
+	var lastSample time.Time
 	samples, err := r.sample(ctx, func(ctx context.Context, budget time.Duration) (*stackdump.Dump, bool, error) {
-		lastLook = time.Now()
+		lastSample = time.Now()
 		dump, err := target.Fetch(ctx, budget)
 		return dump, target.ServesProfile(), err
 	})
 
-	if err == nil && r.pauseBudget > 0 {
-		markLeaks(ctx, target, samples, r.pauseBudget, r.timeout/statusShare)
+	if err == nil && r.PauseBudget > 0 {
+		markLeaks(ctx, target, samples, r.PauseBudget, r.Timeout/statusShare)
 	}
 
 	_, answered := errors.AsType[*endpoint.ResponseError](err)
@@ -47,16 +47,11 @@ func (r *reader) readEndpoint(ctx context.Context, name string, target *endpoint
 	var status *report.Status
 	var statusErr error
 	if noProfile || err == nil && target.ServesProfile() {
-		status, statusErr = fetchStatus(ctx, target, r.timeout/statusShare)
+		status, statusErr = fetchStatus(ctx, target, r.Timeout/statusShare)
 	}
 
-	part := r.diagnose(name, samples, runsOlderThan(status, time.Since(lastLook)))
+	part := r.diagnose(name, samples, runsOlderThan(status, time.Since(lastSample)))
 	src := &part.Sources[0]
-	if len(samples) > 0 && samples[len(samples)-1].HeldBack != "" {
-		src.Notes = append(src.Notes, fmt.Sprintf(
-			"held back to the profile, which has no wait times: %s, and --pause-budget is %v; raise it, or use --pid on that host",
-			samples[len(samples)-1].HeldBack, r.pauseBudget))
-	}
 	if status != nil {
 		addStatus(part, status)
 	}
@@ -67,7 +62,7 @@ func (r *reader) readEndpoint(ctx context.Context, name string, target *endpoint
 	case noProfile && errors.Is(statusErr, errNewerStatus):
 		src.Error = statusErr.Error()
 	case err != nil:
-		src.Error = explainFetch(err)
+		src.Error = endpoint.Advise(err).Error()
 	case statusErr != nil && !meansNoWatchdog(statusErr):
 		src.Notes = append(src.Notes, fmt.Sprintf("if it has a watchdog, its runs are left out: %v", statusErr))
 	}

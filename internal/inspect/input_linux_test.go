@@ -1,4 +1,4 @@
-package main
+package inspect
 
 import (
 	"bytes"
@@ -42,8 +42,8 @@ func TestCtrlCKeepsWhatAPipeHasGiven(t *testing.T) {
 				waitUntilDrained(pipe)
 				interrupt()
 			}()
-			r := &reader{options: &options{}, keep: func(*stackdump.Dump) {}}
-			part := r.fileSource(stdinName, func() (*os.File, error) { return pipe, nil }).read(ctx)[0]
+			r := &reader{Options: &Options{}, keep: func(*stackdump.Dump) {}}
+			part := r.fileSource("pipe", func() (*os.File, error) { return pipe, nil }).read(ctx)[0]
 			if len(part.Findings) == 0 || part.Sources[0].Error != errInterrupted.Error() {
 				t.Errorf("got %d findings from %+v", len(part.Findings), part.Sources)
 			}

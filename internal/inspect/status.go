@@ -1,4 +1,4 @@
-package main
+package inspect
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/internal/endpoint"
+	"github.com/stuckdump/stuckdump/internal/words"
 	"github.com/stuckdump/stuckdump/report"
 )
 
@@ -57,7 +58,7 @@ func runsOlderThan(status *report.Status, age time.Duration) []diagnosis.Run {
 	converted := map[uint64][]diagnosis.Run{}
 	convert = func(runs []report.RunStatus) (out []diagnosis.Run) {
 		for _, run := range runs {
-			if seconds(run.ElapsedSeconds) < age {
+			if words.Duration(run.ElapsedSeconds) < age {
 				continue
 			}
 			if _, done := converted[run.ID]; !done {
@@ -66,7 +67,7 @@ func runsOlderThan(status *report.Status, age time.Duration) []diagnosis.Run {
 			}
 			out = append(out, diagnosis.Run{
 				ID: run.ID, Job: run.Job, Slot: run.Slot, Nested: converted[run.ID], Overdue: run.Overdue,
-				Elapsed: seconds(run.ElapsedSeconds), Deadline: seconds(run.DeadlineSeconds),
+				Elapsed: words.Duration(run.ElapsedSeconds), Deadline: words.Duration(run.DeadlineSeconds),
 			})
 		}
 		return out
@@ -74,14 +75,12 @@ func runsOlderThan(status *report.Status, age time.Duration) []diagnosis.Run {
 	return convert(status.Runs)
 }
 
-func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
-
 // addStatus adds to the report of one process what only its watchdog knows.
 func addStatus(r *report.Report, status *report.Status) {
 	src := &r.Sources[0]
 	src.Runs = status.Runs
 	if status.RunsOmitted > 0 {
-		src.Notes = append(src.Notes, fmt.Sprintf("the watchdog has %d more runs under way than it lists", status.RunsOmitted))
+		src.Notes = append(src.Notes, fmt.Sprintf("the watchdog has %s under way than it lists", words.Plural(status.RunsOmitted, "more run")))
 	}
 	for _, job := range status.Jobs {
 		if job.Missed == 0 {

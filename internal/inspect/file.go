@@ -1,4 +1,4 @@
-package main
+package inspect
 
 import (
 	"bytes"
@@ -20,10 +20,8 @@ import (
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
-const stdinName = "standard input"
-
-func (r *reader) fileSource(name string, open func() (*os.File, error)) source {
-	return source{name, func(ctx context.Context) []*report.Report {
+func (r *reader) fileSource(name string, open func() (*os.File, error)) Source {
+	return Source{name, func(ctx context.Context) []*report.Report {
 		parts, err := r.readFile(ctx, name, open)
 		if errors.Is(err, errInterrupted) && len(parts) > 0 {
 			parts[0].Sources[0].Error = err.Error()

@@ -1,8 +1,8 @@
-package main
+package inspect
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -21,7 +21,7 @@ func TestThePauseBudgetCoversAllSamples(t *testing.T) {
 		201 * ms: {0, 0, 0, 0},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			o := options{samples: 4, interval: time.Minute, timeout: time.Second, pauseBudget: 200 * ms}
+			o := Options{Samples: 4, Interval: time.Minute, Timeout: time.Second, PauseBudget: 200 * ms}
 			start := time.Now()
 			var pauses []time.Duration
 			_, err := o.sample(t.Context(), func(_ context.Context, budget time.Duration) (*stackdump.Dump, bool, error) {
@@ -40,7 +40,7 @@ func TestThePauseBudgetCoversAllSamples(t *testing.T) {
 }
 
 func TestAFullDumpIsNotLostToALaterProfile(t *testing.T) {
-	o := options{samples: 3, timeout: time.Hour}
+	o := Options{Samples: 3, Timeout: time.Hour}
 	formats := []stackdump.Format{stackdump.Profile, stackdump.Traceback, stackdump.Profile}
 	samples, err := o.sample(t.Context(), func(context.Context, time.Duration) (*stackdump.Dump, bool, error) {
 		dump := &stackdump.Dump{Format: formats[0]}
@@ -54,24 +54,14 @@ func TestAFullDumpIsNotLostToALaterProfile(t *testing.T) {
 
 func TestADeadProcessTakesOnlyTheTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		o := options{samples: 4, interval: time.Minute, timeout: time.Second}
+		o := Options{Samples: 4, Interval: time.Minute, Timeout: time.Second}
 		start := time.Now()
 		_, err := o.sample(t.Context(), func(ctx context.Context, _ time.Duration) (*stackdump.Dump, bool, error) {
 			<-ctx.Done()
 			return nil, true, ctx.Err()
 		})
-		if took := time.Since(start); !errors.Is(err, errTimedOut) || took != o.timeout {
+		if took := time.Since(start); !strings.HasPrefix(fmt.Sprint(err), "timed out") || took != o.Timeout {
 			t.Errorf("got %v after %v", err, took)
 		}
 	})
-}
-
-func TestTooManySourcesAreRefused(t *testing.T) {
-	args := slices.Repeat([]string{"dump.txt"}, maxSources+1)
-	if _, err := parseOptions(args[1:]); err != nil {
-		t.Errorf("at the limit: %v", err)
-	}
-	if _, err := parseOptions(args); err == nil || !strings.Contains(err.Error(), "limit of 1000") {
-		t.Errorf("past the limit: %v", err)
-	}
 }
