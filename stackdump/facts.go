@@ -60,6 +60,12 @@ type Object struct {
 	// Unsearched is set if the dump's search did not cover the object, so that nothing follows from
 	// nobody holding or reaching it.
 	Unsearched bool
+	// StoppedTimer is set for the channel of a timer or ticker that has been stopped or has fired. No goroutine sends on it.
+	StoppedTimer bool
+	// Unreachable is set for a channel that is awaited for sending, if all that is within reach of the
+	// program's global variables, and of the goroutines that may use anything, was searched in vain.
+	// Without it a goroutine that has yet to start may find the channel. Only a read by PID sets it.
+	Unreachable bool
 	// Addr is the object's own address. It is zero for a nil channel.
 	Addr uint64
 	// Len and Cap are how much of a channel, Semaphore or Pool is taken, and its size. Len is also a

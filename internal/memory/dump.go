@@ -3,6 +3,7 @@ package memory
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -22,6 +23,9 @@ func (s *snapshot) dump() *stackdump.Dump {
 	dump := &stackdump.Dump{
 		Format: stackdump.Traceback, Time: s.began, MainModule: s.MainModule, Searched: s.searched,
 		Goroutines: make([]stackdump.Goroutine, len(s.entries)),
+	}
+	if s.pid == 0 {
+		dump.Program = &stackdump.Program{PID: os.Getpid()}
 	}
 	facts := make([]stackdump.Facts, len(s.entries))
 	waits := make([]kernel.Wait, 0, len(fresh))

@@ -52,10 +52,15 @@ func (s *snapshot) readAll(ctx context.Context) error {
 	if err := s.pass(ctx, nil); err != nil {
 		return err
 	}
-	if find := s.searchAllFor(s.entries); find != nil {
-		return s.pass(ctx, find)
+	find := s.searchAllFor(s.entries)
+	if find == nil {
+		return nil
 	}
-	return nil
+	err := s.pass(ctx, find)
+	if err == nil {
+		s.objects.FindUnreachable()
+	}
+	return err
 }
 
 // searchAllFor returns the search for what some goroutines await, which the caller must make a pass with.

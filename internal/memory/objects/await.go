@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/stuckdump/stuckdump/internal/memory/proc"
+	"github.com/stuckdump/stuckdump/internal/memory/space"
 	"github.com/stuckdump/stuckdump/internal/memory/values"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -23,7 +24,7 @@ const maxCases = 1 << 12
 
 func (in *Inspector) awaits(g *proc.Goroutine, w *wait) []stackdump.Object {
 	if w.parking == onChannels {
-		awaits := in.channelsOf(in.gType.At(g.Addr), w.sends)
+		awaits := in.channelsOf(g.Addr, in.gField(g, "waiting"), w.sends)
 		if len(awaits) == 0 && (g.State == "chan receive (nil chan)" || g.State == "chan send (nil chan)") {
 			return []stackdump.Object{{Kind: stackdump.Channel, Exclusive: w.sends, ContextDone: w.onDone != nil && w.onDone()}}
 		}
@@ -72,12 +73,17 @@ func (in *Inspector) waitGroup(semaphore uint64) stackdump.Object {
 	return stackdump.Object{Kind: stackdump.WaitGroup, Addr: addr, Len: int(int32(in.Heap.U32(state + groupCounterAt)))}
 }
 
-// channelsOf returns the channels that a runtime.g is parked on.
-func (in *Inspector) channelsOf(g values.Value, sends bool) []stackdump.Object {
+// gField reads a word of the copy of the goroutine's runtime.g.
+func (in *Inspector) gField(g *proc.Goroutine, name string) uint64 {
+	return space.Word(g.Raw, in.gType.Offset(name))
+}
+
+// channelsOf returns the channels that a runtime.g is parked on, given the first of its sudogs.
+func (in *Inspector) channelsOf(g, waiting uint64, sends bool) []stackdump.Object {
 	var awaits []stackdump.Object
-	for sudog := range linked(g.Field("waiting"), "waitlink", maxCases+1) {
+	for sudog := range linked(in.sudog.At(waiting), "waitlink", maxCases+1) {
 		ch := in.hchan.At(channelOf(sudog))
-		if !ch.Found() || sudog.Field("g").Uint() != g.Addr || len(awaits) == maxCases {
+		if !ch.Found() || sudog.Field("g").Uint() != g || len(awaits) == maxCases {
 			return nil // it has been woken, or this is not all
 		}
 		o := stackdump.Object{Kind: stackdump.Channel, Addr: ch.Addr, Exclusive: sends, Len: int(ch.Field("qcount").Int()), Cap: int(ch.Field("dataqsiz").Int())}
@@ -112,7 +118,7 @@ func isSend(sudog, ch values.Value) bool {
 // linked yields the first limit members of a list.
 func linked(first values.Value, next string, limit int) iter.Seq[values.Value] {
 	return func(yield func(values.Value) bool) {
-		v := first.Elem()
+		v := first
 		for i := 0; v.Found() && i < limit && yield(v); i++ {
 			v = v.Field(next).Elem()
 		}

@@ -226,6 +226,10 @@ func plainCalls() map[string]callTruth {
 			proxy := &url.URL{Scheme: "http", User: url.UserPassword("user", "secret"), Host: "proxy.example:3128"}
 			get(ctx, p.client("http1", func(_ *http.Client, t *http.Transport) { t.Proxy = http.ProxyURL(proxy) }), "http://api.example")
 		}},
+		"HTTP, proxy by address": {".getConn", "none; awaits run", func(ctx context.Context, p peer) {
+			proxy := &url.URL{Scheme: "http", Host: p.listen()}
+			get(ctx, &http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(proxy)}}, "https://api.example")
+		}},
 		"HTTP, by address": {"persistConn).roundTrip", "none; awaits run; socket", func(ctx context.Context, p peer) {
 			get(ctx, p.client("http1", nil), "http://127.0.0.1:81")
 		}},

@@ -6,8 +6,8 @@ import (
 	"net/netip"
 	"net/url"
 	"reflect"
-	"regexp"
 	"strings"
+	"unicode"
 
 	"github.com/stuckdump/stuckdump/internal/memory/proc"
 	"github.com/stuckdump/stuckdump/internal/memory/space"
@@ -32,9 +32,9 @@ type call struct {
 	partnerAwaits []stackdump.Object
 }
 
-func (in *Inspector) findCall(g *proc.Goroutine, w *wait) *call {
-	c := new(call)
+func (in *Inspector) findCall(g *proc.Goroutine, w *wait, c *call) {
 	var conn stackdump.Connection
+	var wasDialled bool
 	if w.parking == onSocket {
 		conn.Poll = g.Arg(w.frame)
 	}
@@ -47,10 +47,10 @@ func (in *Inspector) findCall(g *proc.Goroutine, w *wait) *call {
 		if conn.Poll == 0 {
 			conn.Poll = poll
 		}
-		// A name that was dialled replaces one that was only expected in a certificate or asked for.
+		// What was dialled, be it a proxy's bare address, overrules a name that was only expected in a certificate or asked for.
 		if name, dialled := at.dialled(v); dialled {
-			conn.PeerName = name
-		} else if conn.PeerName == "" {
+			conn.PeerName, wasDialled = name, true
+		} else if conn.PeerName == "" && !wasDialled {
 			conn.PeerName = hostName(cmp.Or(serverName, follow(v, at.host).Text(maxAddress)))
 		}
 		conn.Streams = max(conn.Streams, follow(v, at.streams).Len())
@@ -62,7 +62,6 @@ func (in *Inspector) findCall(g *proc.Goroutine, w *wait) *call {
 	if conn != (stackdump.Connection{}) {
 		c.connection = new(conn)
 	}
-	return c
 }
 
 // readCarriedContext reads a field that is a context, or a function that cancels one. The innermost carrier has the last word.
@@ -104,12 +103,12 @@ func follow(v values.Value, path []string) values.Value {
 // readPartners reads the waits of the other goroutines that are parked on a channel of the call's.
 func (in *Inspector) readPartners(g *proc.Goroutine, c *call, ch values.Value) {
 	const maxPartners = 4
-	for sudog := range linked(ch.Field("recvq", "first"), "next", maxPartners) {
+	for sudog := range linked(ch.Field("recvq", "first").Elem(), "next", maxPartners) {
 		partner := sudog.Field("g").Elem()
 		if partner.Addr == g.Addr {
 			continue
 		}
-		awaits := in.channelsOf(partner, false)
+		awaits := in.channelsOf(partner.Addr, partner.Field("waiting").Uint(), false)
 		sp, end := partner.Field("sched", "sp").Uint(), partner.Field("stack", "hi").Uint()
 		stack := make([]byte, min(end-sp, maxPartnerStack))
 		if !space.Read(in.Mem, sp, stack) {
@@ -159,16 +158,23 @@ func (c *carrier) dialled(v values.Value) (name string, ok bool) {
 	return hostName(address.Text(maxAddress)), true
 }
 
-var hostNameForm = regexp.MustCompile(`^(\w[\w-]{0,62}\.)*\w[\w-]{0,62}\.?$`)
-
 // hostName returns the name in host or host:port, and nothing for an IP address or any other text.
 func hostName(address string) string {
 	const maxLength = 253
 	if host, port, err := net.SplitHostPort(address); err == nil && strings.Trim(port, "0123456789") == "" {
 		address = host
 	}
-	if _, err := netip.ParseAddr(address); err == nil || len(address) > maxLength || !hostNameForm.MatchString(address) {
+	if _, err := netip.ParseAddr(address); err == nil || len(address) > maxLength {
 		return ""
+	}
+	const maxLabel = 63
+	isOther := func(r rune) bool {
+		return r > unicode.MaxASCII || r != '-' && r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r)
+	}
+	for label := range strings.SplitSeq(strings.TrimSuffix(address, "."), ".") {
+		if label == "" || len(label) > maxLabel || label[0] == '-' || strings.ContainsFunc(label, isOther) {
+			return ""
+		}
 	}
 	return strings.ToLower(address)
 }

@@ -69,12 +69,14 @@ func findHeap(mem *space.View, mspan *values.Type, candidates []uint64, known va
 	return new(heap)
 }
 
+func (h *heap) found() bool { return h.mem != nil }
+
 // forget makes later look-ups see the spans as they are now.
 func (h *heap) forget() { clear(h.recent[:]) }
 
 // at returns the object that addr points into.
 func (h *heap) at(addr uint64) allocation {
-	if addr < arenaSize || addr >= 1<<addressBits || h.mem == nil {
+	if addr < arenaSize || addr >= 1<<addressBits || !h.found() {
 		return allocation{}
 	}
 	page := addr / pageSize

@@ -49,6 +49,11 @@ func saysLess(got, want truth) bool {
 		}
 	}
 	got.awaits, want.awaits = strings.ReplaceAll(got.awaits, " unsearched", ""), strings.ReplaceAll(want.awaits, " unsearched", "")
+	for _, fact := range []string{" stopped", " unreachable"} {
+		if !strings.Contains(got.awaits, fact) {
+			want.awaits = strings.ReplaceAll(want.awaits, fact, "")
+		}
+	}
 	return (got.awaits == want.awaits || got.timeout == "unknown" && got.awaits == timers.ReplaceAllString(want.awaits, "")) &&
 		(got.timeout == want.timeout || got.timeout == "unknown")
 }

@@ -63,14 +63,14 @@ func (in *Inspector) findOwners(trace *proc.Trace, stack []byte, awaits []stackd
 	s.owners.noRun = (len(s.candidates) == 0 || len(s.runs) > 0 && s.left > 0) && s.allCancellable()
 	for _, o := range awaits {
 		if !o.ContextDone && slices.Contains(s.candidates, o.Addr) {
-			if addr := cmp.Or(in.look.nearContexts[o.Addr], in.runningTimers().contexts[o.Addr].addr); addr != 0 {
+			if addr := cmp.Or(in.nearContexts[o.Addr], in.runningTimers().contexts[o.Addr].addr); addr != 0 {
 				s.try(in.cancelContextAt(addr))
 			}
 		}
 	}
-	if !s.owners.found && len(s.candidates) > 0 && (trace == nil || in.look.fruitless[trace] < maxFruitless) {
+	if !s.owners.found && len(s.candidates) > 0 && (trace == nil || in.fruitless[trace] < maxFruitless) {
 		if s.tryNear(stack); !s.owners.found {
-			in.look.fruitless[trace]++
+			in.fruitless[trace]++
 		}
 	}
 	return s.owners
@@ -138,7 +138,7 @@ func (s *ownerSearch) tryNear(stack []byte) {
 	tryAt := func(addr uint64) bool {
 		if ctx := s.cancelContextAt(addr); ctx.Found() {
 			if s.try(ctx); s.owners.found {
-				s.look.nearContexts[s.doneChannel(ctx)] = addr
+				s.nearContexts[s.doneChannel(ctx)] = addr
 			}
 		}
 		return s.owners.found || !s.spend()

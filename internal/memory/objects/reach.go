@@ -62,12 +62,15 @@ func (w *walk) enter(object, kind uint64) bool {
 func (s *search) findInReach(ahead *uses.Ahead, nth int) {
 	w := &s.walk
 	w.queue = w.queue[:0]
-	kind := uint64(1)
+	kind, keepsRoots := uint64(1), ahead.Open && !s.awaitsSend()
 	for at, word := range s.liveWords(s.g) {
 		if t := s.targets.Get(word); t != nil && s.awaitsItself(t) {
 			kind = max(kind, t.addr)
 		} else if s.isRoot(at) {
 			w.queue = append(w.queue, pointer{word, 0, at.frame})
+			if keepsRoots {
+				s.roots = append(s.roots, word)
+			}
 		}
 	}
 	for _, global := range ahead.Globals {

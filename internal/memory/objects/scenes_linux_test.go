@@ -18,11 +18,13 @@ import (
 type truth struct{ awaits, timeout, others string }
 
 var scenes = map[string]truth{
-	"fullChannel":    {"send 2/2", "none", ""},
+	"fullChannel":    {"send 2/2 unreachable", "none", ""},
+	"registered":     {"send 1/1", "none", ""},
+	"deepInServer":   {"send 0/0", "none", ""},
 	"nilChannel":     {"send nil", "none", ""},
-	"mixedSelect":    {"receive 0/1 in 2h, receive 0/5, send 0/0", "timer in 2h", ""},
+	"mixedSelect":    {"receive 0/1 in 2h, receive 0/5, send 0/0 unreachable", "timer in 2h", ""},
 	"tickerLoop":     {"receive 0/1 in 3h every 3h", "none", ""},
-	"stoppedTimer":   {"receive 0/1", "none", ""},
+	"stoppedTimer":   {"receive 0/1 stopped", "none", ""},
 	"afterFunc":      {"receive 0/2 in 4h", "timer in 4h", ""},
 	"bareDone":       {"receive 0/0 done in 5h", "context in 5h", ""},
 	"endlessContext": {"receive 0/0 done", "none", ""},
@@ -46,8 +48,8 @@ var scenes = map[string]truth{
 	"subscribers":      {"receive 0/0", "none", "cause reaches"},
 	"crowd":            {"receive 0/0", "none", "cause sends"},
 	"dispatcher":       {"receive 0/0", "none", "cause sends"},
-	"deadWorkers":      {"send 4/4", "none", ""},
-	"throughRuntime":   {"send 0/0", "none", ""},
+	"deadWorkers":      {"send 4/4 unreachable", "none", ""},
+	"throughRuntime":   {"send 0/0 unreachable", "none", ""},
 	"pendingMap":       {"receive 0/0", "none", "cause reaches"},
 
 	"children":      {"group 4", "none", "cause releases, causeDeferred releases, causeEndless releases, causeListed releases"},
@@ -136,6 +138,12 @@ func describeAwaits(awaits []stackdump.Object) string {
 		}
 		if o.Unsearched {
 			text += " unsearched"
+		}
+		if o.StoppedTimer {
+			text += " stopped"
+		}
+		if o.Unreachable {
+			text += " unreachable"
 		}
 		if o.ContextDone {
 			text += " done"

@@ -18,6 +18,8 @@ type target struct {
 	hasSenders, hasReceivers bool
 	// inReach counts the goroutines that were found to have it in reach.
 	inReach int
+	// found is set once a goroutine or a global variable is known to lead to it.
+	found bool
 }
 
 // endedBy reports whether a use lets one of the object's waiters go on.
@@ -48,6 +50,8 @@ type search struct {
 	queued    map[uint64][]*target
 	queueWork int
 	walk      walk
+	// roots has the live words of the goroutines that may use anything within their reach.
+	roots []uint64
 
 	// These are of the goroutine that is being visited.
 	g        *proc.Goroutine
@@ -68,7 +72,7 @@ func (in *Inspector) Search(waiters []stackdump.Goroutine) func(*proc.Goroutine,
 			}
 		}
 	}
-	if s.targets.Len() == 0 {
+	if in.lastSearch = s; s.targets.Len() == 0 {
 		return nil
 	}
 	return s.visit
@@ -103,7 +107,7 @@ func (s *search) visit(g *proc.Goroutine, facts *stackdump.Facts) {
 	if len(g.Trace.Frames) == 0 {
 		return
 	}
-	s.begin(g)
+	s.prepare(g)
 	s.g, s.facts, s.settled = g, facts, s.settled[:0]
 	stack := s.stacks[g.Trace]
 	if stack == nil {
@@ -194,6 +198,7 @@ func (s *search) awaitsItself(t *target) bool {
 
 // refer takes a Reference whose Frame is an index into the Trace.
 func (s *search) refer(r stackdump.Reference) {
+	s.targets.Get(r.Addr).found = true
 	r.Frame = s.g.Trace.Frames[r.Frame].Index
 	if !slices.ContainsFunc(s.facts.Reaches, func(known stackdump.Reference) bool { return known.Addr == r.Addr }) {
 		s.facts.Reaches = append(s.facts.Reaches, r)

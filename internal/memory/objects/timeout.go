@@ -21,7 +21,7 @@ func (in *Inspector) timeout(g *proc.Goroutine, w *wait, c *call, facts *stackdu
 	case onMutex, onRWMutexWriter, onRWMutexReaders, onRWMutexToRead, onWaitGroup, forEver:
 		return &stackdump.Timeout{}
 	case onSleep:
-		if timer, running := in.readTimer(in.gType.At(g.Addr).Field("timer")); running {
+		if timer, running := in.readTimer(in.timer.At(in.gField(g, "timer"))); running {
 			consider(stackdump.TimerDeadline, timer.FiresIn)
 		}
 		return first
@@ -60,7 +60,8 @@ func (in *Inspector) findTimer(o *stackdump.Object) bool {
 	var timer stackdump.Timer
 	var running bool
 	if own := in.hchan.At(o.Addr).Field("timer"); o.Kind == stackdump.Channel && own.Uint() != 0 {
-		timer, running = in.readTimer(own)
+		timer, running = in.readTimer(own.Elem())
+		o.StoppedTimer = !running
 	} else if ctx, ok := in.runningTimers().contexts[o.Addr]; ok {
 		timer.FiresIn, running = ctx.in, true
 	} else {

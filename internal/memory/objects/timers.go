@@ -13,8 +13,8 @@ import (
 const (
 	maxProcessors = 1 << 12
 	// timersPerCache keeps the memory that is cached on the way small.
-	timersPerCache = 16
-	// maxTimerWork bounds the timers, contexts and objects read in one look.
+	timersPerCache = 256
+	// maxTimerWork bounds the timers, contexts and objects read for one dump.
 	maxTimerWork = 1 << 20
 	maxTouches   = 1 << 14
 )
@@ -50,40 +50,42 @@ func (in *Inspector) readTimer(t values.Value) (stackdump.Timer, bool) {
 	return stackdump.Timer{FiresIn: max(time.Duration(when)-in.Now, 0), Period: time.Duration(t.Field("period").Int())}, when > 0
 }
 
-// runningTimers reads every processor's heap of timers, once in a look.
+// runningTimers reads every processor's heap of timers, once until End.
 func (in *Inspector) runningTimers() *timers {
-	if in.look.timers != nil {
-		return in.look.timers
+	if in.timers != nil {
+		return in.timers
 	}
-	in.look.timers = &timers{readies: map[uint64]stackdump.Timer{}, contexts: map[uint64]expiring{}, touches: map[uint64]bool{}}
-	for _, p := range in.processors() {
-		if in.look.timers.left == 0 {
-			in.look.timers.left = maxTimerWork
-		}
+	t := &timers{readies: map[uint64]stackdump.Timer{}, contexts: map[uint64]expiring{}, touches: map[uint64]bool{}}
+	in.timers = t
+	processors := in.processors()
+	if len(processors) > 0 {
+		t.left = maxTimerWork
+	}
+	var addresses []uint64
+	for _, p := range processors {
 		list := p.Field("timers")
 		if heap := list.Field("heap"); heap.Found() {
 			list = heap
 		}
-		for i, count := 0, list.Len(); i < count && in.look.timers.spend(); i++ {
-			t := list.Index(i)
-			if inner := t.Field("timer"); inner.Found() {
-				t = inner
-			}
-			if i%timersPerCache == 0 {
-				in.Heap.Forget()
-			}
-			if timer, running := in.readTimer(t); running {
-				in.noteTimer(timer, t.Field("arg").Elem())
-			}
+		// An element is a pointer to a timer, or starts with one.
+		for i, count := 0, list.Len(); i < count && t.spend(); i++ {
+			addresses = append(addresses, list.Index(i).Uint())
 		}
 	}
-	return in.look.timers
+	slices.Sort(addresses) // neighbours are read together
+	for i, addr := range addresses {
+		if i%timersPerCache == 0 {
+			in.Heap.Forget()
+		}
+		if timer, running := in.readTimer(in.timer.At(addr)); running {
+			in.noteTimer(timer, in.timer.At(addr).Field("arg").Elem())
+		}
+	}
+	return t
 }
 
 func (t *timers) spend() bool {
-	if t.left--; t.left <= 0 {
-		t.left = -1
-	}
+	t.left--
 	return t.left > 0
 }
 
@@ -113,7 +115,7 @@ func (in *Inspector) noteTimer(timer stackdump.Timer, arg values.Value) {
 	switch {
 	case !arg.Found():
 	case arg.Type.Kind == reflect.Chan:
-		in.look.timers.ready(arg.Uint(), timer)
+		in.timers.ready(arg.Uint(), timer)
 	case arg.Type.Kind == reflect.Func:
 		in.noteFunction(timer, arg.Uint())
 	}
@@ -128,7 +130,7 @@ func (t *timers) ready(addr uint64, timer stackdump.Timer) {
 // noteFunction reads a timer's function, and those that will run because that cancels a context.
 func (in *Inspector) noteFunction(timer stackdump.Timer, closure uint64) {
 	const maxFunctions = 64
-	t := in.look.timers
+	t := in.timers
 	functions := append(make([]uint64, 0, 4), closure)
 	for i := 0; i < len(functions) && t.spend(); i++ {
 		ctx := in.cancelledBy(functions[i])
@@ -153,7 +155,7 @@ func (in *Inspector) noteEffects(timer stackdump.Timer, closure uint64) {
 	if fn := in.Table.At(in.Heap.U64(closure), true); fn != nil && strings.Contains(fn.Name, "closeConnIfStillIdle") {
 		return
 	}
-	t := in.look.timers
+	t := in.timers
 	for _, use := range in.code.OfClosure(closure).Uses {
 		if use.Kind != stackdump.Receives && use.Kind != stackdump.Acquires {
 			t.ready(use.Addr, timer)

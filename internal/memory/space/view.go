@@ -18,10 +18,10 @@ const (
 	slotBits = 12
 )
 
-// A slot has one block, unless its view has forgotten since the slot's generation.
+// A slot says where in the chunks one block is, unless its view has forgotten since the slot's generation.
 type slot struct {
-	start, generation uint64
-	block             []byte
+	start              uint64
+	generation, offset uint32
 }
 
 // A View makes small reads of memory, a cached block at a time. What cannot be read is zeros,
@@ -31,10 +31,10 @@ type View struct {
 	shift uint
 	// slots is a cache in which a block is in its own slot or the neighbouring one.
 	slots      [1 << slotBits]slot
-	generation uint64
+	generation uint32
 	// chunks are what blocks are cut from, and used is how much of them those have taken.
 	chunks [][]byte
-	used   int
+	used   uint32
 	span   [1]Span
 	spent  uint64
 }
@@ -62,13 +62,17 @@ func (v *View) Exhausted() bool { return v.spent > MaxViewBytes }
 func (v *View) Allow(size uint64) { v.spent = MaxViewBytes - min(size, MaxViewBytes) }
 
 // Forget makes later reads see memory as it is now.
-func (v *View) Forget() { v.generation, v.used = v.generation+1, 0 }
+func (v *View) Forget() {
+	if v.generation, v.used = v.generation+1, 0; v.generation == 0 {
+		v.generation = 1
+		clear(v.slots[:])
+	}
+}
 
 // Release is Forget, and frees the cache as well. Bytes that it has returned stay good.
 func (v *View) Release() {
 	v.Forget()
-	v.chunks = nil
-	clear(v.slots[:])
+	v.chunks, v.span[0] = nil, Span{}
 }
 
 // restOfBlock returns the bytes from addr to the end of its block.
@@ -82,29 +86,31 @@ func (v *View) restOfBlock(addr uint64) []byte {
 	if own.start != start || own.generation != v.generation {
 		neighbour := &v.slots[i^1]
 		if neighbour.start != start || neighbour.generation != v.generation {
-			block := v.load(start)
-			*neighbour = slot{start, v.generation, block}
+			*neighbour = v.load(start)
 		}
 		*own, *neighbour = *neighbour, *own
 	}
-	return own.block[addr-start:]
+	return v.block(own.offset)[addr-start:]
 }
 
-func (v *View) load(start uint64) []byte {
-	size := 1 << v.shift
+func (v *View) block(offset uint32) []byte {
+	return v.chunks[offset/chunkSize][offset%chunkSize:][: 1<<v.shift : 1<<v.shift]
+}
+
+func (v *View) load(start uint64) slot {
 	if v.used >= maxCached {
 		v.Release()
 	}
-	if v.used == len(v.chunks)*chunkSize {
+	if int(v.used) == len(v.chunks)*chunkSize {
 		v.chunks = append(v.chunks, make([]byte, chunkSize))
 	}
-	block := v.chunks[v.used/chunkSize][v.used%chunkSize:][:size:size]
-	v.used, v.spent = v.used+size, v.spent+loadCost
-	v.span[0] = Span{Addr: start, Buf: block}
+	loaded := slot{start, v.generation, v.used}
+	v.span[0] = Span{Addr: start, Buf: v.block(v.used)}
 	if v.mem.Gather(v.span[:]); !v.span[0].OK {
-		clear(block)
+		clear(v.span[0].Buf)
 	}
-	return block
+	v.used, v.spent = v.used+1<<v.shift, v.spent+loadCost
+	return loaded
 }
 
 // Bytes returns size bytes, which must not be changed and are good until Forget. The caller bounds size.

@@ -405,3 +405,44 @@ var _ = scene(func() {
 	go new(dispatcher).wait(r)
 	go new(dispatcher).cause(r)
 })
+
+// registered's channel is for whichever goroutine looks it up next.
+type registered struct{ ready chan int }
+
+var registry sync.Map
+
+func (s *registered) wait() {
+	for {
+		s.ready <- 1
+	}
+}
+
+var _ = scene(func() {
+	for i := 0; i < 5000; i++ {
+		registry.Store(i, &registered{make(chan int, 1)})
+	}
+	s, _ := registry.Load(4321)
+	go s.(*registered).wait()
+})
+
+// deepInServer's channel is at the end of a long list, which a server will hand to its next handler.
+type deepInServer struct {
+	next  *deepInServer
+	ready chan int
+}
+
+func (s *deepInServer) wait() { s.ready <- 1 }
+
+func (s *deepInServer) serve(handlers map[string]func(*deepInServer)) {
+	hang()
+	handlers["next"](s)
+}
+
+var _ = scene(func() {
+	s := &deepInServer{ready: make(chan int)}
+	go s.wait()
+	for i := 0; i < 50; i++ {
+		s = &deepInServer{next: s}
+	}
+	go s.serve(nil)
+})
