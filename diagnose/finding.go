@@ -68,7 +68,7 @@ type Finding struct {
 	// NextStep is what an operator can do now, and Fix the change to the source.
 	NextStep string `json:"next_step,omitempty"`
 	Fix      string `json:"fix"`
-	// Evidence has a sentence for each ground of the verdict and of what was inferred.
+	// Evidence has a sentence for each reason for the verdict, and for what was inferred.
 	Evidence []string `json:"evidence"`
 	// WaitSeconds is how long the longest wait in the group has lasted. It is a lower bound, unless
 	// WaitApproximate marks it as the runtime's figure: whole minutes, and up to two too high.

@@ -37,12 +37,12 @@ func (r *run) sight(now instant) {
 	}
 	r.note(func(notes *runNotes) {
 		latest := notes.sightings[max(len(notes.sightings)-1, 0):]
-		notes.sightings = append(slices.Clip(latest), diagnosis.Sighting{Parks: status.Parks, Age: now.sub(r.start)})
+		notes.sightings = append(slices.Clip(latest), diagnosis.Sample{Parks: status.Parks, Age: now.sub(r.start)})
 	})
 }
 
 // sightings are the last two, oldest first.
-func (r *run) sightings() []diagnosis.Sighting {
+func (r *run) sightings() []diagnosis.Sample {
 	if notes := r.notes.Load(); notes != nil {
 		return notes.sightings
 	}

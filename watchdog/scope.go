@@ -26,7 +26,7 @@ type runNotes struct {
 	scopes []*attrScope
 	// nestedPanic is where a run inside it last panicked.
 	nestedPanic *reportedPanic
-	sightings   []diagnosis.Sighting
+	sightings   []diagnosis.Sample
 }
 
 func (r *run) note(change func(*runNotes)) {

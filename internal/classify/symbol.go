@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A Symbol is what is known of a function, worked out once for each dump.
@@ -45,14 +46,14 @@ func (s *Symbol) mentions(words ...string) bool {
 // words splits the name of the declared function or method at its capitals, in lower case.
 func (s *Symbol) words() []string {
 	name := Enclosing(s.Name)
-	words := camelWord.FindAllString(name[strings.LastIndexByte(name, '.')+1:], -1)
+	words := camelWord().FindAllString(name[strings.LastIndexByte(name, '.')+1:], -1)
 	for i := range words {
 		words[i] = strings.ToLower(words[i])
 	}
 	return words
 }
 
-var camelWord = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+$`)
+var camelWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+$`) })
 
 // Closure reports whether the function is written inside another.
 func (s *Symbol) Closure() bool { return Enclosing(s.Name) != s.Name }

@@ -274,7 +274,7 @@ func TestARunIsAdvancingIfItKeepsWaking(t *testing.T) {
 		parked(d.add("IO wait", under(socketRead, "main.query", inRun+" 1")...), 9)
 		run := diagnosis.Run{ID: 1, Job: "job", Elapsed: time.Minute, Overdue: true}
 		for i, parks := range c.earlier {
-			run.Earlier = append(run.Earlier, diagnosis.Sighting{Parks: parks, Age: time.Duration(30+20*i) * time.Second})
+			run.Earlier = append(run.Earlier, diagnosis.Sample{Parks: parks, Age: time.Duration(30+20*i) * time.Second})
 		}
 		if f := diagnosis.Runs(d.Dump, []diagnosis.Run{run})[0].Finding; f.Advancing != c.want || len(f.Evidence) > 0 {
 			t.Errorf("%s: advancing is %t, with evidence %q", c.name, f.Advancing, f.Evidence)

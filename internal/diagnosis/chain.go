@@ -50,7 +50,7 @@ func (d *diagnosis) behind(o *observation) behind {
 		return b
 	}
 	b := behind{
-		cause: explain.Cause(d.graph, o.Wait, o.chain), inferences: explain.Inferences(d.graph, o.chain), neverEnds: d.graph.NeverEnds(o.Wait),
+		cause: explain.Cause(d.graph, o.chain), inferences: explain.Inferences(d.graph, o.chain), neverEnds: d.graph.NeverEnds(o.Wait),
 	}
 	b.chain = slices.Grow(b.chain, len(o.chain.Links))
 	for _, l := range o.chain.Links {
@@ -85,22 +85,17 @@ func link(l waitgraph.Link) diagnose.Link {
 
 // addCall fills in what is known of the very call at the end of the chain.
 func (d *diagnosis) addCall(f *diagnose.Finding, o *observation) {
-	f.ContextReached, f.HonoursContext = o.chain.ContextReached(o.Wait), explain.Honours(o.Wait, o.chain)
-	byCancel, byTimer := d.graph.Relays(o.Wait, o.chain)
-	if byCancel && (f.ContextReached == nil || !*f.ContextReached) {
-		if f.ContextReached = nil; f.HonoursContext == diagnose.No {
-			f.HonoursContext = diagnose.NotKnown
-		}
-	}
+	limits, end := d.graph.Limits(o.chain), o.chain.End
+	f.ContextReached, f.HonoursContext = limits.ContextReached, limits.Honours
 	// The end of a pause between tries is not the end of the loop.
-	retrying := o.verdict.Advancing && o.chain.End.Pauses()
-	if t := o.chain.Timeout(o.Wait); t != nil && !retrying && (t.Source != stackdump.NoTimeout || !byCancel && !byTimer) {
+	betweenTries := o.verdict.Advancing && (o.Pauses() || end.Pauses()) || end.Phase == rules.PollingLock
+	if t := limits.Timeout; t != nil && !betweenTries {
 		f.TimesOut, f.TimesOutInSeconds = new(t.Source != stackdump.NoTimeout), t.In.Seconds()
 	}
 	if o.chain.Proven() && !o.chain.Divided && !o.chain.Cycle {
-		f.PeerName = o.chain.End.PeerName()
+		f.PeerName = end.PeerName()
 	}
-	if o.proven && o.chain.End.Direct {
+	if o.proven && end.Direct {
 		f.Local = o.socket.Local
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/internal/explain"
 	"github.com/stuckdump/stuckdump/internal/peer"
+	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/internal/verdict"
 	"github.com/stuckdump/stuckdump/internal/waitgraph"
 	"github.com/stuckdump/stuckdump/internal/words"
@@ -59,9 +60,9 @@ func (d *diagnosis) finding(o *observation, minWait time.Duration) diagnose.Find
 	f := diagnose.Finding{
 		Verdict: diagnose.Waiting, Kind: o.Phase.Kind, Protocol: o.Phase.Protocol, Count: 1, Job: o.job, Site: o.Site, What: explain.What(o.Phase),
 		WaitSeconds: o.verdict.Age.Seconds(), WaitApproximate: o.verdict.Stamped, Priority: o.priority(), Stack: d.stack(o.Class),
-		Callers: d.view(o.Class).callers, Advancing: o.verdict.Advancing, Leak: o.verdict.Ground == verdict.Leak,
+		Callers: d.view(o.Class).callers, Advancing: o.verdict.Advancing, Leak: o.verdict.Reason == verdict.Leak,
 	}
-	if o.verdict.Ground.Stuck() {
+	if o.verdict.Reason.Stuck() {
 		f.Verdict = diagnose.Stuck
 	}
 	if o.G.ID != 0 {
@@ -69,11 +70,8 @@ func (d *diagnosis) finding(o *observation, minWait time.Duration) diagnose.Find
 	}
 	addEvidence(&f, explain.Verdict(o.verdict, minWait), explain.Sampled(o.Wait, o.verdict))
 	d.addChain(&f, o)
-	f.NeverEnds = f.NeverEnds || o.verdict.Ground == verdict.AllAsleep
+	f.NeverEnds = f.NeverEnds || o.verdict.Reason == verdict.AllAsleep
 	d.addResource(&f, o)
-	if r := o.chain.End.Resource(); o.verdict.Advancing && o.Pauses() || r != nil && r.Polled {
-		f.TimesOut, f.TimesOutInSeconds = nil, 0 // the end of a pause is not that of the loop
-	}
 	addEvidence(&f, explain.LikelyPeer(o.likely))
 	if o.socket != nil {
 		f.PeerState = explain.PeerState(o.socket, o.chain.End.Phase, f.Advancing)
@@ -83,18 +81,18 @@ func (d *diagnosis) finding(o *observation, minWait time.Duration) diagnose.Find
 			f.LikelyPeer = o.socket.Peer
 		}
 	}
-	d.addFix(&f, o)
-	if o.verdict.Ground == verdict.Retrying {
+	f.Fix = explain.Fix(d.graph, o.chain, o.verdict, &f)
+	if o.verdict.Reason == verdict.Retrying {
 		f.Cause = explain.Retrying
 	}
 	addPanic(&f, o.Wait)
-	summarise(&f)
+	f.Summary = explain.Summary(&f)
 	return f
 }
 
 func addPanic(f *diagnose.Finding, w *waitgraph.Wait) {
 	site := w.PanicSite()
-	if site.Func == "" && w.Phase == waitgraph.Crashed {
+	if site.Func == "" && w.Phase == rules.Crashed {
 		site = w.Site
 	}
 	f.PanicSite, f.PanicLocation = site.Func, words.FileLine(site.File, site.Line)
@@ -127,17 +125,6 @@ func addEvidence(f *diagnose.Finding, sentences ...string) {
 			f.Evidence = append(f.Evidence, sentence)
 		}
 	}
-}
-
-func summarise(f *diagnose.Finding) {
-	h := explain.Headline{
-		What: f.What, Cause: f.Cause, PanicSite: f.PanicSite, Resource: f.Resource, Advancing: f.Advancing,
-		Callers: f.Callers, Site: f.Site, Peer: f.Peer, LikelyPeer: f.LikelyPeer, PeerState: f.PeerState,
-	}
-	if r := f.Root; r != nil {
-		h.HasRoot, h.RootInferred, h.RootSite, h.RootWhat = true, r.Inferred, r.Site, r.What
-	}
-	f.Summary = explain.Summary(h)
 }
 
 // A view is a class as findings show it: the same from every format.

@@ -42,7 +42,7 @@ func callersKey(callers []stackdump.Frame, kind diagnose.Kind) string {
 	return string(key)
 }
 
-// placeOf leaves out the line of a busy goroutine, which is on another at each look.
+// placeOf leaves out the line of a busy goroutine, which is on another in each sample.
 func placeOf(site stackdump.Frame, kind diagnose.Kind) place {
 	if kind == diagnose.Busy {
 		return place{function: site.Func}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/explain"
 )
 
 // maxIDs is how many goroutines a finding names.
@@ -74,7 +75,7 @@ func Fold(findings []*diagnose.Finding) diagnose.Finding {
 		folded.Peer, folded.LikelyPeer = "", peer
 	}
 	if folded.Peer != first.Peer || folded.LikelyPeer != first.LikelyPeer {
-		summarise(&folded)
+		folded.Summary = explain.Summary(&folded)
 	}
 	return folded
 }

@@ -13,7 +13,7 @@ const crowd = 10
 
 // priority ranks a wait among those with its verdict.
 func (o *observation) priority() int {
-	if o.verdict.Ground.Stuck() {
+	if o.verdict.Reason.Stuck() {
 		return o.stuckPriority()
 	}
 	return o.waitingPriority()
@@ -22,7 +22,7 @@ func (o *observation) priority() int {
 // stuckPriority puts a panic first, then a pile behind one call, and then the network.
 func (o *observation) stuckPriority() int {
 	var (
-		kind, ground = o.Phase.Kind, o.verdict.Ground
+		kind, ground = o.Phase.Kind, o.verdict.Reason
 		inJob        = o.job != ""
 		pile         = o.Phase.HeldBy != nil && kind == diagnose.WaitGroup && o.Count >= crowd
 		toNetwork    = o.chain.End.Phase.Network()
@@ -41,12 +41,12 @@ func (o *observation) waitingPriority() int {
 		kind, end = o.Phase.Kind, o.chain.End
 		inJob     = o.job != ""
 		linked    = o.chain.Proven() || o.chain.LastChild() != nil && o.G.ID != 0 || inJob
-		suspect   = !slices.Contains([]verdict.Ground{verdict.Ignored, verdict.Looping, verdict.InLibrary, verdict.MayBeLongPoll}, o.verdict.Ground)
+		suspect   = !slices.Contains([]verdict.Reason{verdict.Ignored, verdict.Looping, verdict.InLibrary, verdict.MayBeLongPoll}, o.verdict.Reason)
 		hasWork   = inJob || len(o.Runs) > 0 || o.Testing || o.Phase.Bounded() || linked && end.Phase.Bounded()
 		doing     = o.Phase.Span == rules.Endless && !o.Phase.Signalled() && kind != diagnose.WaitGroup && kind != diagnose.Unknown
 		active    = o.Serving || doing || o.Park&rules.OnNothing != 0 && !o.Main || o.Phase.Bounded()
 	)
-	return inOrder(o.verdict.Ground == verdict.Crashed, suspect && hasWork, suspect && linked && end.Phase.Network(),
+	return inOrder(o.verdict.Reason == verdict.Crashed, suspect && hasWork, suspect && linked && end.Phase.Network(),
 		!end.Streaming, active, inJob && end != o.Wait, !o.Main, !o.Foreign && o.CalledByProgram())
 }
 

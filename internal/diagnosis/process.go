@@ -10,7 +10,6 @@ import (
 	"github.com/stuckdump/stuckdump/internal/explain"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/internal/verdict"
-	"github.com/stuckdump/stuckdump/internal/words"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -52,7 +51,7 @@ func (d *diagnosis) process(j *verdict.Judge, minWait time.Duration) Result {
 				continue
 			}
 			o := d.observe(w, w.Job())
-			o.verdict = j.Judge(w, o.chain)
+			o.verdict = j.Judge(o.chain)
 			if key := d.groupKey(&o); g == nil || g.key != key {
 				if g = byKey[key]; g == nil {
 					g = &group{key: key, first: o}
@@ -72,9 +71,9 @@ func (d *diagnosis) process(j *verdict.Judge, minWait time.Duration) Result {
 
 // suspension is the finding for a process that cannot run, and has not for so long at least.
 func suspension(p *stackdump.Program, age time.Duration) diagnose.Finding {
-	what := "the process " + words.Halted(string(p.State)) + ", so none of its goroutines can run"
+	what, nextStep := explain.Suspended(p)
 	return diagnose.Finding{
-		Verdict: diagnose.Stuck, Kind: diagnose.Unknown, Count: 1, What: what, Summary: what, HonoursContext: diagnose.No, NextStep: explain.Resume(p),
+		Verdict: diagnose.Stuck, Kind: diagnose.Unknown, Count: 1, What: what, Summary: what, HonoursContext: diagnose.No, NextStep: nextStep,
 		WaitSeconds: age.Seconds(), Priority: math.MaxInt32, Evidence: []string{}, Stack: []diagnose.Frame{},
 	}
 }
@@ -89,7 +88,7 @@ type groupKey struct {
 }
 
 func (d *diagnosis) groupKey(o *observation) groupKey {
-	key := groupKey{job: o.job, callers: d.view(o.Class).callersKey, site: o.Site, phase: o.Phase, healthy: o.verdict.Ground <= verdict.Looping}
+	key := groupKey{job: o.job, callers: d.view(o.Class).callersKey, site: o.Site, phase: o.Phase, healthy: o.verdict.Reason.Healthy()}
 	if r := o.chain.End.Resource(); r != nil && r.Kind != stackdump.File {
 		key.resource = explain.Resource(r)
 	}
@@ -111,11 +110,11 @@ type group struct {
 }
 
 func (g *group) add(o *observation) {
-	if cmp.Or(cmp.Compare(o.verdict.Ground, g.first.verdict.Ground), cmp.Compare(o.verdict.Age, g.first.verdict.Age)) > 0 {
+	if cmp.Or(cmp.Compare(o.verdict.Reason, g.first.verdict.Reason), cmp.Compare(o.verdict.Age, g.first.verdict.Age)) > 0 {
 		g.first = *o
 	}
 	g.count, g.young = g.count+o.G.Count, g.young || o.verdict.TooYoung
-	if o.verdict.Ground.Stuck() {
+	if o.verdict.Reason.Stuck() {
 		g.stuck += o.G.Count
 	}
 	if o.socket != nil {
@@ -145,6 +144,6 @@ func (g *group) finding(f diagnose.Finding, trend verdict.Trend) diagnose.Findin
 	case g.sure < g.count:
 		f.Peer, f.LikelyPeer = "", peer
 	}
-	summarise(&f)
+	f.Summary = explain.Summary(&f)
 	return f
 }

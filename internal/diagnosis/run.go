@@ -26,8 +26,8 @@ const (
 // A Run is one execution of a job, as its watchdog knows it.
 type Run = waitgraph.Run
 
-// A Sighting is an earlier look at a run's goroutine, which shows whether it is advancing.
-type Sighting = waitgraph.Sighting
+// A Sample is an earlier reading of a run's goroutine, which shows whether it is advancing.
+type Sample = waitgraph.Sample
 
 // A RunFinding is the diagnosis of one run.
 type RunFinding struct {
@@ -68,7 +68,7 @@ func Runs(dump *stackdump.Dump, runs []Run) []RunFinding {
 			continue
 		}
 		o := d.observe(w, run.Job)
-		o.verdict = verdict.OfRun(d.graph, w, run)
+		o.verdict = verdict.OfRun(d.graph, o.chain, run)
 		end := o.chain.End
 		key := likeness{w.Bucket, end.Bucket, w.Phase, end.Phase, run.Job, end.Job(), end.Doubt, o.likely, run.Overdue}
 		f := described[key]

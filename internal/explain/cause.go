@@ -13,9 +13,9 @@ import (
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
-// Cause is what memory shows of the thing that w waits on, and of how its chain ends. It may be empty.
-func Cause(g *waitgraph.Graph, w *waitgraph.Wait, c waitgraph.Chain) string {
-	var ending string
+// Cause is what memory shows of the thing that is waited on, and of how the chain ends. It may be empty.
+func Cause(g *waitgraph.Graph, c waitgraph.Chain) string {
+	w, ending := c.Start, ""
 	switch {
 	case c.Cycle && g.NeverEnds(w):
 		ending = "a deadlock: " + cycle(c)

@@ -7,25 +7,16 @@ import (
 
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/rules"
+	"github.com/stuckdump/stuckdump/internal/verdict"
 	"github.com/stuckdump/stuckdump/internal/waitgraph"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
-// A Call is what is known of the very call at the end of a chain.
-type Call struct {
-	// ContextReached is nil if that is not known, or if there is no job.
-	ContextReached *bool
-	Timeout        *stackdump.Timeout
-	// Advancing is set for one of many calls that complete, and Retrying if they fail.
-	Advancing, Retrying bool
-	// Local is our end of its connection.
-	Local string
-}
-
-// Fix is the one change to make for a wait.
-func Fix(g *waitgraph.Graph, w *waitgraph.Wait, c waitgraph.Chain, call Call) string {
+// Fix is the one change to make for the wait that starts a chain. f has the facts of that wait.
+func Fix(g *waitgraph.Graph, c waitgraph.Chain, v verdict.Judgement, f *diagnose.Finding) string {
+	w := c.Start
 	switch panicked := w.PanicSite(); {
-	case panicked.Func != "" && w.Phase == waitgraph.Crashed:
+	case panicked.Func != "" && w.Phase == rules.Crashed:
 		return "fix the panic at " + shortLocation(panicked)
 	case panicked.Func != "" && !w.Phase.Bounded():
 		return "fix the panic at " + shortLocation(panicked) + ", which skipped whatever this deferred call waits for"
@@ -36,14 +27,14 @@ func Fix(g *waitgraph.Graph, w *waitgraph.Wait, c waitgraph.Chain, call Call) st
 	case len(c.Links) > 0 && c.Links[0].Via == waitgraph.ViaConnection:
 		return w.Phase.Fix.Change // ending the other call leaves its write blocked
 	}
-	fix := fixRoot(c.End, g.Cause(c.End).Unlinked, call)
+	fix := fixRoot(c.End, g.Cause(c.End).Unlinked, v, f.ContextReached != nil && !*f.ContextReached)
 	if c.End != w {
 		fix = "in " + short(c.End.Site.Func) + ", " + fix
 	}
 	if slices.ContainsFunc(c.Links, onOwnLock) {
 		fix += "; do not hold the lock across that call"
 	}
-	if _, port, err := net.SplitHostPort(call.Local); err == nil && c.End.Phase.Bounded() && rules.Lookups[c.End.Phase.Protocol] != "" {
+	if _, port, err := net.SplitHostPort(f.Local); err == nil && c.End.Phase.Bounded() && rules.Lookups[c.End.Phase.Protocol] != "" {
 		fix += ". To see what the server is doing with this connection, run there: " + fmt.Sprintf(rules.Lookups[c.End.Phase.Protocol], port)
 	}
 	return fix
@@ -57,7 +48,7 @@ func onOwnLock(l waitgraph.Link) bool {
 func breakCycle(c waitgraph.Chain) string {
 	loop := c.Loop()
 	if i := slices.IndexFunc(loop, func(l waitgraph.Link) bool {
-		return l.From.Phase.Fix != rules.General(l.From.Park).Fix && !l.From.Phase.Fix.Limits
+		return !l.From.Phase.Fix.General && !l.From.Phase.Fix.Limits
 	}); i >= 0 {
 		return loop[i].From.Phase.Fix.Change // the library's own way into a deadlock
 	}
@@ -80,28 +71,27 @@ func breakCycle(c waitgraph.Chain) string {
 	return "break the cycle: one of these goroutines must go on without waiting for the next"
 }
 
-func fixRoot(w *waitgraph.Wait, unlinked waitgraph.Unlinked, call Call) string {
-	fix, general := w.Phase.Fix, w.Phase.Fix == rules.General(w.Park).Fix
+// fixRoot is the fix for the wait at the end of a chain. dropped is set if its job's context does not reach it.
+func fixRoot(w *waitgraph.Wait, unlinked waitgraph.Unlinked, v verdict.Judgement, dropped bool) string {
+	fix, general := w.Phase.Fix, w.Phase.Fix.General
 	switch {
-	case call.Retrying:
+	case v.Reason == verdict.Retrying:
 		return "put a limit on the tries, and log the error that they fail with"
-	case call.Advancing:
+	case v.Advancing:
 		return "no timeout on one call will help: make fewer calls, or put a limit on the loop"
 	case general && w.Park == rules.OnLock && w.NearestDependency() != "":
 		return "the lock is " + short(w.NearestDependency()) + "'s own: end or close whatever else is using the same object, and do not call it from its own callbacks"
 	case general && unlinked != 0 && missingParty(w, unlinked) != "":
 		return missingParty(w, unlinked)
-	case general && w.Park&rules.OnChannel != 0 && slices.ContainsFunc(w.Awaits(), isTicker):
+	case general && w.Park&rules.OnChannel != 0 && w.Ticker() != nil:
 		return "put a limit on the loop around the ticker"
 	case !fix.Limits:
 		return fix.Change
-	case call.Timeout != nil && call.Timeout.Source != stackdump.NoTimeout:
-		return "if it should give up sooner, shorten " + timeouts[call.Timeout.Source]
+	case w.Timeout() != nil:
+		return "if it should give up sooner, shorten " + timeouts[w.Timeout().Source]
 	}
-	return addLimit(w, call)
+	return addLimit(w, dropped)
 }
-
-func isTicker(o stackdump.Object) bool { return o.Timer != nil && o.Timer.Period > 0 }
 
 var timeouts = map[stackdump.TimeoutSource]string{
 	stackdump.SocketDeadline:  "the timeout that is set on its connection",
@@ -125,10 +115,9 @@ func missingParty(w *waitgraph.Wait, unlinked waitgraph.Unlinked) string {
 }
 
 // addLimit is the fix for a wait that is not seen to have a timeout.
-func addLimit(w *waitgraph.Wait, call Call) string {
-	dropped := call.ContextReached != nil && !*call.ContextReached
+func addLimit(w *waitgraph.Wait, dropped bool) string {
 	called, instead := w.Called(), rules.WithContext(w.Called())
-	switch general := w.Phase.Fix == rules.General(w.Park).Fix; {
+	switch general := w.Phase.Fix.General; {
 	case instead != "" && w.Phase.Honours == diagnose.Yes && dropped:
 		return fmt.Sprintf("%s takes no context: use %s with the job's, and give that a timeout", short(called), instead)
 	case instead != "" && w.Phase.Honours == diagnose.Yes:
@@ -143,14 +132,4 @@ func addLimit(w *waitgraph.Wait, call Call) string {
 		return "give the context that it waits on a deadline"
 	}
 	return w.Phase.Fix.Change
-}
-
-// Honours says whether cancelling a context that reaches the call would end a wait.
-func Honours(w *waitgraph.Wait, c waitgraph.Chain) diagnose.Answer {
-	kind, child := w.Phase.Kind, c.LastChild()
-	// A select may have a case for the context, whatever its child does.
-	if child != nil && !c.Cycle && w.Phase.Honours != diagnose.Yes && (child.Phase.Honours == diagnose.Yes || !w.Phase.Signalled() && kind != diagnose.Unknown) {
-		return child.Phase.Honours
-	}
-	return w.Phase.Honours
 }

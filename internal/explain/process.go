@@ -39,8 +39,13 @@ func Resource(r *stackdump.Resource) string {
 	return thing + role + program(r.Process)
 }
 
-// Resume is how to let a process run again, or empty if it can.
-func Resume(p *stackdump.Program) string {
+// Suspended describes a process that cannot run.
+func Suspended(p *stackdump.Program) (what, nextStep string) {
+	return "the process " + words.Halted(string(p.State)) + ", so none of its goroutines can run", resume(p)
+}
+
+// resume is how to let a process run again, or empty if it can.
+func resume(p *stackdump.Program) string {
 	switch p.State {
 	case stackdump.Stopped:
 		return fmt.Sprintf("let it run again: kill -CONT %d", p.PID)
@@ -61,7 +66,7 @@ func NextStep(g *waitgraph.Graph, root *waitgraph.Wait, socket *stackdump.Socket
 	}
 	switch {
 	case p != nil && p.State.Suspended():
-		return Resume(p)
+		return resume(p)
 	case p != nil && p.GoVersion != "":
 		return fmt.Sprintf("look into %s: stuckdump --pid %d", cmp.Or(p.Name, "it"), p.PID)
 	case p != nil && r != nil && r.Kind == stackdump.FileLock:

@@ -5,34 +5,23 @@ import (
 	"path"
 	"strings"
 
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/words"
 
 	"github.com/stuckdump/stuckdump/internal/rules"
-	"github.com/stuckdump/stuckdump/internal/waitgraph"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
 // What is a wait in a phrase.
 func What(r *rules.Rule) string {
-	if r == waitgraph.Crashed {
+	if r == rules.Crashed {
 		return r.What
 	}
 	return r.Title() + ": " + r.What
 }
 
-// Headline is what a finding's summary is made of.
-type Headline struct {
-	What, RootWhat, Cause       string
-	PanicSite, Resource         string
-	Advancing                   bool
-	Callers                     []stackdump.Frame
-	Site, RootSite              stackdump.Frame
-	HasRoot, RootInferred       bool
-	Peer, LikelyPeer, PeerState string
-}
-
 // Summary is one sentence with the wait, the site, the root and the peer.
-func Summary(f Headline) string {
+func Summary(f *diagnose.Finding) string {
 	var b strings.Builder
 	b.WriteString(words.Around("a panic in ", short(f.PanicSite), "; "))
 	if f.Advancing {
@@ -45,12 +34,12 @@ func Summary(f Headline) string {
 	if len(f.Callers) > 0 {
 		b.WriteString(", called by " + located(f.Callers[0]))
 	}
-	if f.HasRoot {
+	if f.Root != nil {
 		b.WriteString("; behind it")
-		if f.RootInferred {
+		if f.Root.Inferred {
 			b.WriteString(", it seems,")
 		}
-		b.WriteString(" is " + located(f.RootSite) + " in " + f.RootWhat)
+		b.WriteString(" is " + located(f.Root.Site) + " in " + f.Root.What)
 	}
 	b.WriteString(words.Around("; ", f.Cause, "") + words.Around("; it waits on ", f.Resource, ""))
 	switch {

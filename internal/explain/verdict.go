@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/stuckdump/stuckdump/internal/rules"
@@ -22,7 +23,7 @@ func duration(v verdict.Judgement, minWait time.Duration) string {
 
 // Verdict is the evidence for a verdict.
 func Verdict(v verdict.Judgement, minWait time.Duration) string {
-	switch v.Ground {
+	switch v.Reason {
 	case verdict.Overdue:
 		if v.Run != nil && v.Run.Deadline > 0 && v.Run.Elapsed >= v.Run.Deadline {
 			return fmt.Sprintf("The run has taken %v, and its deadline is %v.", rounded(v.Run.Elapsed), v.Run.Deadline)
@@ -40,7 +41,7 @@ func Verdict(v verdict.Judgement, minWait time.Duration) string {
 		return "" // the finding's other fields say so
 	case verdict.AllAsleep:
 		return "The runtime found every goroutine asleep, with nothing left to wake one."
-	case verdict.PilingUp:
+	case verdict.Accumulating:
 		return "Goroutines keep coming to this wait, and none has left it."
 	case verdict.Retrying:
 		return fmt.Sprintf("For %v it was only ever seen in tries that fail and in the pauses between them, so it seems to be a retry loop that gets nowhere.", rounded(v.Age))
@@ -82,12 +83,12 @@ const Retrying = "it keeps retrying without success"
 // Sampled is what the sample before showed of a wait.
 func Sampled(w *waitgraph.Wait, v verdict.Judgement) string {
 	switch {
-	case v.Ground >= verdict.PeerLost && v.Ground != verdict.Overdue, v.Ground == verdict.Retrying, v.Ground == verdict.Spinning:
+	case v.Reason.Stuck() && !slices.Contains([]verdict.Reason{verdict.BehindStuck, verdict.Accumulating, verdict.Lasted, verdict.Overdue}, v.Reason):
 	case v.Progress == verdict.Stayed && w.Park == rules.OnCPU:
 		return "It was running in the same call in the sample before."
 	case v.Progress == verdict.Stayed && !w.Phase.Signalled():
 		return "It was in the same call in the sample before."
-	case v.Progress == verdict.Moved && v.Ground != verdict.Looping && w.Phase.Network():
+	case v.Progress == verdict.Moved && v.Reason != verdict.Looping && w.Phase.Network():
 		return "It has moved on since the sample before."
 	}
 	return ""

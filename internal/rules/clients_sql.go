@@ -98,16 +98,13 @@ var pqRules = libraryRows(
 	},
 )
 
-var (
-	fixMySQLConnect = limit("set readTimeout in the DSN", "the DSN's timeout")
-	fixMySQLQuery   = limit("set readTimeout in the DSN", "the DSN's timeout")
-)
+var fixMySQLRead = limit("set readTimeout in the DSN", "the DSN's timeout")
 
 var mysqlRules = libraryRows(
 	Rule{Library: "go-sql-driver/mysql", In: mysql.funcs("*"), Protocol: diagnose.MySQL, Span: Ends, Honours: diagnose.Yes, Conn: Exclusive},
 	Rule{On: OnDial, What: "connecting to MySQL", Fix: limit("set timeout in the DSN", "")},
-	Rule{Over: "crypto/tls", Protocol: diagnose.TLS, What: whatTLS, Fix: fixMySQLConnect},
-	Rule{In: mysql.funcs("(*connector).Connect"), On: OnSocket, What: "waiting for MySQL to accept the session", Fix: fixMySQLConnect},
+	Rule{Over: "crypto/tls", Protocol: diagnose.TLS, What: whatTLS, Fix: fixMySQLRead},
+	Rule{In: mysql.funcs("(*connector).Connect"), On: OnSocket, What: "waiting for MySQL to accept the session", Fix: fixMySQLRead},
 	Rule{
 		In: mysql.funcs("(*mysqlTx).Commit", "(*mysqlTx).Rollback"), On: OnSocket, What: "waiting for MySQL to end the transaction", Honours: diagnose.No,
 		Fix: limit("set readTimeout in the DSN", "the transaction's context"),
@@ -116,8 +113,8 @@ var mysqlRules = libraryRows(
 		In: mysql.funcs("(*mysqlRows).Close"), On: OnRead, What: "waiting for the rest of a MySQL result, in order to discard it", Honours: diagnose.No, MidAnswer: true,
 		Fix: limit("set readTimeout in the DSN", "the query's context, in Rows.Close and so in QueryRowContext's Scan"),
 	},
-	Rule{In: mysql.funcs("(*textRows).Next", "(*binaryRows).Next"), On: OnRead, What: "waiting for the next rows from MySQL", MidAnswer: true, Fix: fixMySQLQuery},
-	Rule{On: OnRead, What: "waiting for MySQL's answer", Fix: fixMySQLQuery},
+	Rule{In: mysql.funcs("(*textRows).Next", "(*binaryRows).Next"), On: OnRead, What: "waiting for the next rows from MySQL", MidAnswer: true, Fix: fixMySQLRead},
+	Rule{On: OnRead, What: "waiting for MySQL's answer", Fix: fixMySQLRead},
 	Rule{
 		On: OnWrite, What: "sending a statement to MySQL",
 		Fix: limit("set writeTimeout in the DSN", "timeout and readTimeout"),

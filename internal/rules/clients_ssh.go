@@ -10,9 +10,7 @@ var (
 	sshReader   = []Helper{{In: sshReadLoop, Tie: AnyOne}}
 )
 
-const (
-	whatSSHHandshake = "waiting for the SSH handshake"
-)
+const whatSSHHandshake = "waiting for the SSH handshake"
 
 var (
 	fixSSHHandshake = limit("dial the connection yourself, and set a deadline on it for as long as ssh.NewClientConn takes", "ClientConfig.Timeout")

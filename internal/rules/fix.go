@@ -9,10 +9,12 @@ type Fix struct {
 	Limits bool
 	// Ignores names the settings that look as if they would end the wait, and do not.
 	Ignores string
+	// General is set if it is that of a general rule, which knows nothing of the library.
+	General bool
 }
 
 // limit is a fix that gives a wait a timeout.
-func limit(change, ignores string) Fix { return Fix{change, true, ignores} }
+func limit(change, ignores string) Fix { return Fix{Change: change, Limits: true, Ignores: ignores} }
 
 // repair is a fix that removes a wait's cause.
 func repair(change string) Fix { return Fix{Change: change} }

@@ -6,7 +6,7 @@ import (
 )
 
 // Frames names functions. An entry is a symbol, which also stands for its closures, or a prefix
-// that ends in "*". It is spelled as canonical spells it.
+// that ends in "*". It is spelled as Canonical spells it.
 type Frames []string
 
 // Match reports whether f names a function.

@@ -10,13 +10,11 @@ import (
 const NetHTTP = "net/http"
 
 var (
-	headersFix    = limit("set http.Client.Timeout", "dial, TLS and idle timeouts")
-	bodyFix       = limit("set http.Client.Timeout", "ResponseHeaderTimeout")
-	streamFix     = limit("if it should not be silent this long, cancel the request's context from a timer that each read resets; if it is no stream, set http.Client.Timeout", "ResponseHeaderTimeout")
-	uploadFix     = bodyFix
-	httpDialFix   = bodyFix
-	httpTLSFix    = onlyLimit("set or shorten Transport.TLSHandshakeTimeout", "the dialer's timeout and ResponseHeaderTimeout; Client.Timeout ends the request, and leaves the handshake open")
-	http2WriteFix = limit("set HTTP2Config.WriteByteTimeout", "the request's context")
+	headersFix      = limit("set http.Client.Timeout", "dial, TLS and idle timeouts")
+	wholeRequestFix = limit("set http.Client.Timeout", "ResponseHeaderTimeout")
+	streamFix       = limit("if it should not be silent this long, cancel the request's context from a timer that each read resets; if it is no stream, set http.Client.Timeout", "ResponseHeaderTimeout")
+	httpTLSFix      = onlyLimit("set or shorten Transport.TLSHandshakeTimeout", "the dialer's timeout and ResponseHeaderTimeout; Client.Timeout ends the request, and leaves the handshake open")
+	http2WriteFix   = limit("set HTTP2Config.WriteByteTimeout", "the request's context")
 	// Reading a request fails when its deadline passes, but not when a handler's context is cancelled.
 	serverReadFix  = limit("set http.Server.ReadTimeout or, for one handler, call ResponseController.SetReadDeadline", "ReadHeaderTimeout and IdleTimeout")
 	serverWriteFix = limit("set http.Server.WriteTimeout or, for a stream, call ResponseController.SetWriteDeadline before each write", "the request's context")
@@ -34,7 +32,7 @@ var (
 	// SizedBody reads a body of a stated length.
 	SizedBody = Frames{"io.(*LimitedReader).Read"}
 
-	uploading = &Rule{Kind: diagnose.NetWrite, What: "sending the HTTP request, which the server is not reading", Fix: uploadFix}
+	uploading = &Rule{Kind: diagnose.NetWrite, What: "sending the HTTP request, which the server is not reading", Fix: wholeRequestFix}
 
 	tunnelledUpload = uploading.amended(&Rule{Conn: Shared})
 	// BehindWrite is the phase of a request that its HTTP/2 connection has yet to send.
@@ -50,7 +48,7 @@ var (
 			In: dialForHTTP, With: tlsHandshake, On: OnSocket, Tie: Started,
 			Phase: &Rule{Kind: diagnose.NetRead, Protocol: diagnose.TLS, What: "waiting for the TLS handshake of an HTTP connection", Conn: Exclusive, Fix: limit("give your TLS dial function a timeout that covers the handshake", "TLSHandshakeTimeout")},
 		},
-		{In: dialForHTTP, With: nameLookup, Tie: Started, Phase: &Rule{Kind: diagnose.DNS, What: "waiting for the HTTP server's name to resolve", Fix: httpDialFix}},
+		{In: dialForHTTP, With: nameLookup, Tie: Started, Phase: &Rule{Kind: diagnose.DNS, What: "waiting for the HTTP server's name to resolve", Fix: wholeRequestFix}},
 		{
 			In: Frames{"net/http.(*Transport).dialConn"}, With: Frames{"net/http.ReadResponse"}, On: OnRead, Tie: Started,
 			Phase: &Rule{Kind: diagnose.NetRead, What: "waiting for the proxy to answer CONNECT", Conn: Exclusive, Fix: limit("set http.Client.Timeout", "the dialer's timeout and ResponseHeaderTimeout")},
@@ -62,7 +60,7 @@ var (
 		{In: Frames{"net.(*netFD).connect"}, With: append(Frames{"net.(*sysDialer).dialParallel.func1"}, dialForHTTP...), Tie: Started, Phase: dialling},
 		{In: dialForHTTP, Tie: Started, Phase: dialling},
 	}
-	dialling = &Rule{Kind: diagnose.NetDial, What: "waiting for the HTTP server to accept the connection", Fix: httpDialFix}
+	dialling = &Rule{Kind: diagnose.NetDial, What: "waiting for the HTTP server to accept the connection", Fix: wholeRequestFix}
 )
 
 // bodySources are the helpers of a request that waits for the source of its body, and not for the
@@ -118,7 +116,7 @@ var httpRules = []Rule{
 	},
 	{
 		Library: NetHTTP, In: http1Body, With: readToEnd, On: OnRead,
-		Protocol: diagnose.HTTP, What: "waiting for the rest of the HTTP response body", Span: Ends, Honours: diagnose.Yes, Fix: bodyFix, Conn: Exclusive, MidAnswer: true,
+		Protocol: diagnose.HTTP, What: "waiting for the rest of the HTTP response body", Span: Ends, Honours: diagnose.Yes, Fix: wholeRequestFix, Conn: Exclusive, MidAnswer: true,
 	},
 	{
 		Library: NetHTTP, In: http1Body, With: Frames{"net/http/internal.(*chunkedReader).Read"}, On: OnRead,
@@ -126,7 +124,7 @@ var httpRules = []Rule{
 	},
 	{
 		Library: NetHTTP, In: http1Body, With: SizedBody, On: OnRead,
-		Protocol: diagnose.HTTP, What: "waiting for the rest of the HTTP response body", Span: Ends, Honours: diagnose.Yes, Fix: bodyFix, Conn: Exclusive, MidAnswer: true,
+		Protocol: diagnose.HTTP, What: "waiting for the rest of the HTTP response body", Span: Ends, Honours: diagnose.Yes, Fix: wholeRequestFix, Conn: Exclusive, MidAnswer: true,
 	},
 	{
 		Library: NetHTTP, In: http1Body, On: OnRead,
@@ -178,7 +176,7 @@ var http2Rules = []Rule{
 	},
 	{
 		Library: NetHTTP, In: http2Body, With: readToEnd, On: OnCond,
-		Kind: diagnose.NetRead, Protocol: diagnose.HTTP2, What: "waiting for the rest of the HTTP/2 response body", Span: Ends, Honours: diagnose.Yes, Fix: bodyFix, MidAnswer: true,
+		Kind: diagnose.NetRead, Protocol: diagnose.HTTP2, What: "waiting for the rest of the HTTP/2 response body", Span: Ends, Honours: diagnose.Yes, Fix: wholeRequestFix, MidAnswer: true,
 		Helpers: []Helper{{In: http2Reader, Tie: AnyOne}},
 	},
 	{

@@ -2,25 +2,25 @@ package rules
 
 import "github.com/stuckdump/stuckdump/diagnose"
 
-// kinds has each kind's name in a sentence, and its meaning for docs/kinds.md.
-var kinds = map[diagnose.Kind]struct{ title, meaning string }{
-	diagnose.NetRead:     {"network read", "It waits for a peer's answer, even where its own state is `select` or `sync.Cond.Wait`."},
-	diagnose.NetWrite:    {"network write", "It waits for a peer to read what was sent."},
-	diagnose.NetDial:     {"network dial", "It waits for a peer to accept a connection."},
-	diagnose.DNS:         {"DNS lookup", "It waits for a name to resolve."},
-	diagnose.PoolWait:    {"pool wait", "It waits for a place in a connection pool, a semaphore or a per-host limit. The root is a likely holder; with none, the pool may have leaked."},
-	diagnose.Lock:        {"lock", "It waits for a mutex. A dump does not record who holds one, so the root is always inferred."},
-	diagnose.WaitGroup:   {"wait group", "It waits for other goroutines to finish. The root is the one that blocks."},
-	diagnose.Cond:        {"condition variable", "It waits for another goroutine's signal."},
-	diagnose.ChanSend:    {"channel send", "It waits for another goroutine to receive."},
-	diagnose.ChanReceive: {"channel receive", "It waits for another goroutine to send or to close."},
-	diagnose.Select:      {"select", "It waits for one of several channels."},
-	diagnose.Sleep:       {"sleep", "It waits for a timer, mostly between the tries of a loop."},
-	diagnose.Busy:        {"busy", "It waits for nothing: it is on a CPU, or ready for one."},
-	diagnose.Subprocess:  {"subprocess", "It waits for a child process."},
-	diagnose.FileIO:      {"file I/O", "It waits for a file, a pipe or a file lock."},
-	diagnose.Cgo:         {"cgo call", "It is inside C code, where a Go dump cannot see."},
-	diagnose.Unknown:     {"unknown wait", "It waits in a way that is not recognised, or that the dump's format hides."},
+// titles has each kind's name in a sentence.
+var titles = map[diagnose.Kind]string{
+	diagnose.NetRead:     "network read",
+	diagnose.NetWrite:    "network write",
+	diagnose.NetDial:     "network dial",
+	diagnose.DNS:         "DNS lookup",
+	diagnose.PoolWait:    "pool wait",
+	diagnose.Lock:        "lock",
+	diagnose.WaitGroup:   "wait group",
+	diagnose.Cond:        "condition variable",
+	diagnose.ChanSend:    "channel send",
+	diagnose.ChanReceive: "channel receive",
+	diagnose.Select:      "select",
+	diagnose.Sleep:       "sleep",
+	diagnose.Busy:        "busy",
+	diagnose.Subprocess:  "subprocess",
+	diagnose.FileIO:      "file I/O",
+	diagnose.Cgo:         "cgo call",
+	diagnose.Unknown:     "unknown wait",
 }
 
 // Network reports whether the wait is for a peer.
@@ -34,4 +34,4 @@ func (r *Rule) Signalled() bool {
 }
 
 // Title is the name of the wait's kind in a sentence.
-func (r *Rule) Title() string { return kinds[r.Kind].title }
+func (r *Rule) Title() string { return titles[r.Kind] }

@@ -16,7 +16,28 @@ var update = flag.Bool("update", false, "write docs/kinds.md")
 
 const kindsPage = "../../docs/kinds.md"
 
-var kindOrder = []diagnose.Kind{diagnose.NetRead, diagnose.NetWrite, diagnose.NetDial, diagnose.DNS, diagnose.PoolWait, diagnose.Lock, diagnose.WaitGroup, diagnose.Cond, diagnose.ChanSend, diagnose.ChanReceive, diagnose.Select, diagnose.Sleep, diagnose.Busy, diagnose.Subprocess, diagnose.FileIO, diagnose.Cgo, diagnose.Unknown}
+var kinds = []struct {
+	kind    diagnose.Kind
+	meaning string
+}{
+	{diagnose.NetRead, "It waits for a peer's answer, even where its own state is `select` or `sync.Cond.Wait`."},
+	{diagnose.NetWrite, "It waits for a peer to read what was sent."},
+	{diagnose.NetDial, "It waits for a peer to accept a connection."},
+	{diagnose.DNS, "It waits for a name to resolve."},
+	{diagnose.PoolWait, "It waits for a place in a connection pool, a semaphore or a per-host limit. The root is a likely holder; with none, the pool may have leaked."},
+	{diagnose.Lock, "It waits for a mutex. A dump does not record who holds one, so the root is always inferred."},
+	{diagnose.WaitGroup, "It waits for other goroutines to finish. The root is the one that blocks."},
+	{diagnose.Cond, "It waits for another goroutine's signal."},
+	{diagnose.ChanSend, "It waits for another goroutine to receive."},
+	{diagnose.ChanReceive, "It waits for another goroutine to send or to close."},
+	{diagnose.Select, "It waits for one of several channels."},
+	{diagnose.Sleep, "It waits for a timer, mostly between the tries of a loop."},
+	{diagnose.Busy, "It waits for nothing: it is on a CPU, or ready for one."},
+	{diagnose.Subprocess, "It waits for a child process."},
+	{diagnose.FileIO, "It waits for a file, a pipe or a file lock."},
+	{diagnose.Cgo, "It is inside C code, where a Go dump cannot see."},
+	{diagnose.Unknown, "It waits in a way that is not recognised, or that the dump's format hides."},
+}
 
 // completedRules are the rows as findings can have them: in each way of being parked, and in each phase.
 func completedRules() (all []*Rule) {
@@ -27,7 +48,7 @@ func completedRules() (all []*Rule) {
 		}
 	}
 	all = append(all, Multiplexer("a client with no rule", OnRead))
-	rows := slices.Concat(buildingBlockRules, standardRules, lockRules, httpRules, http2Rules, clientRules)
+	rows := slices.Concat(buildingBlockRules, standardRules, lockRules, httpRules, http2Rules, slices.Concat(clientRules...))
 	for _, row := range rows {
 		if row.Span == Plumbing || row.Over != "" {
 			continue
@@ -69,26 +90,26 @@ timeout is not told to set one, and one that lost its job's context is told to p
   that a function named for a stream (tail, follow, watch, subscribe and the like) copies out.
 
 `)
-	for _, kind := range kindOrder {
-		fmt.Fprintf(&b, "[%s](#%[1]s) ", kind)
+	for _, k := range kinds {
+		fmt.Fprintf(&b, "[%s](#%[1]s) ", k.kind)
 	}
 	b.WriteString("\n")
 	cell := strings.NewReplacer("|", `\|`, "<", "&lt;", "*", `\*`).Replace
 	byAge := map[Span]string{Endless: "no", Plumbing: "no", Ends: "yes", EndsUnlessPoll: "unless it seems a long poll"}
 	all := completedRules()
-	for _, kind := range kindOrder {
-		fmt.Fprintf(&b, "\n## %s\n\n%s\n\n| Library | Wait | Cancel | By age | Fix | No help |\n| --- | --- | --- | --- | --- | --- |\n", kind, kinds[kind].meaning)
+	for _, k := range kinds {
+		fmt.Fprintf(&b, "\n## %s\n\n%s\n\n| Library | Wait | Cancel | By age | Fix | No help |\n| --- | --- | --- | --- | --- | --- |\n", k.kind, k.meaning)
 		seen := map[string]bool{}
 		for _, r := range all {
 			line := fmt.Sprintf("| %s | %s | %s | %s | %s | %s |\n", r.Library, cell(r.What), r.Honours, byAge[r.Span], cell(r.Fix.Change), cell(r.Fix.Ignores))
-			if r.Kind == kind && !seen[line] {
+			if r.Kind == k.kind && !seen[line] {
 				seen[line] = true
 				b.WriteString(line)
 			}
 		}
 	}
 	b.WriteString("\n## Libraries that are built on others\n\nTheir waits are those of the library beneath, with a fix of their own.\n\n| Library | Over | Fix | No help |\n| --- | --- | --- | --- |\n")
-	for _, r := range libraryRules {
+	for _, r := range slices.Concat(libraryRules...) {
 		if r.Over != "" {
 			fmt.Fprintf(&b, "| %s | %s | %s | %s |\n", r.Library, r.Over, cell(cmp.Or(r.Fix.Change, "the same")), cell(r.Fix.Ignores))
 		}
@@ -111,12 +132,12 @@ func TestKindsPage(t *testing.T) {
 func TestEveryRowIsComplete(t *testing.T) {
 	const fitsAReport = 160
 	for _, r := range completedRules() {
-		if !slices.Contains(kindOrder, r.Kind) || r.What == "" || r.Honours == "" || r.Span == 0 || r.Fix.Change == "" || len(r.Fix.Change) > fitsAReport {
+		if r.Title() == "" || r.What == "" || r.Honours == "" || r.Span == 0 || r.Fix.Change == "" || len(r.Fix.Change) > fitsAReport {
 			t.Errorf("incomplete, or its fix is too long: %+v", *r)
 		}
 	}
 	libraries := map[string]bool{}
-	rows := slices.Concat(libraryRules, buildingBlockRules)
+	rows := slices.Concat(slices.Concat(libraryRules...), buildingBlockRules)
 	for _, r := range rows {
 		libraries[r.Library] = true
 	}

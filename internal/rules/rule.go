@@ -14,7 +14,7 @@ import (
 // frame is nearest the wait chooses the library, and that library's first matching row decides.
 type Rule struct {
 	Library string
-	// In has the frames of which one must be on the stack. See frames for their spelling.
+	// In has the frames of which one must be on the stack. See Frames for their spelling.
 	In Frames
 	// With, if set, has frames of which one must be there too.
 	With Frames
@@ -24,7 +24,7 @@ type Rule struct {
 	// decides alone: when a row of that library does, the fields that this one sets replace its own.
 	Over string
 
-	// Kind, what, honours and fix default to those of the general rule for the way it is parked.
+	// Kind, What, Honours and Fix default to those of the general rule for the way it is parked.
 	Kind     diagnose.Kind
 	Protocol diagnose.Protocol
 	// What is the phase, such as "waiting for HTTP response headers".
@@ -53,7 +53,7 @@ type Span uint8
 const (
 	// Endless may be so by design: a stream, a subscription, a channel. It is the default.
 	Endless Span = iota + 1
-	// Ends is an operation that is stuck once it has lasted Input.MinWait.
+	// Ends is an operation that is stuck once it has lasted the minimum wait.
 	Ends
 	// EndsUnlessPoll is a request in a protocol where long polls look the same.
 	EndsUnlessPoll
@@ -114,10 +114,15 @@ const (
 )
 
 // libraryRules are tried first, then buildingBlockRules; generalRules decide when neither does.
-var libraryRules = slices.Concat(clientRules, httpRules, http2Rules, standardRules, lockRules)
+var libraryRules = append(clientRules, httpRules, http2Rules, standardRules, lockRules)
 
 // amended returns r with the fields that by sets.
 func (r Rule) amended(by *Rule) *Rule {
+	r.amend(by)
+	return &r
+}
+
+func (r *Rule) amend(by *Rule) {
 	r.Library = cmp.Or(by.Library, r.Library)
 	r.Kind = cmp.Or(by.Kind, r.Kind)
 	r.Protocol = cmp.Or(by.Protocol, r.Protocol)
@@ -133,7 +138,6 @@ func (r Rule) amended(by *Rule) *Rule {
 	if by.HeldBy != nil {
 		r.HeldBy = by.HeldBy
 	}
-	return &r
 }
 
 // Bounded reports whether the wait is part of an operation that is meant to end.

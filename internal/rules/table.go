@@ -2,6 +2,8 @@ package rules
 
 import (
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/stuckdump/stuckdump/diagnose"
 )
@@ -29,85 +31,109 @@ type Match struct {
 // A Table matches calls, and gives the same *Rule for the same answer so that rules can be compared.
 // The zero value is ready for one goroutine to use.
 type Table struct {
-	rows               map[string]rows
-	amended, inherited map[[2]*Rule]*Rule
+	rows    map[string][]row
+	amended map[amendment]*Rule
 }
 
-// rows are those whose In names one function, in the order in which they are tried.
-type rows struct{ library, block []*Rule }
+// A row is a rule and its place in the tables.
+type row struct {
+	*Rule
+	order int
+	// library is set for one of libraryRules, and not for one of buildingBlockRules.
+	library bool
+}
 
-func (t *Table) rowsNaming(name string) rows {
+// rowsByRoot has the rows, in order, by how the functions that they name start.
+var rowsByRoot = sync.OnceValue(func() map[string][]row {
+	index, order := map[string][]row{}, 0
+	for n, table := range append(slices.Clip(libraryRules), buildingBlockRules) {
+		for i := range table {
+			r := row{&table[i], order, n < len(libraryRules)}
+			for _, pattern := range r.In {
+				if key := root(pattern); !slices.Contains(index[key], r) {
+					index[key] = append(index[key], r)
+				}
+			}
+			order++
+		}
+	}
+	return index
+})
+
+// root is a symbol up to its first dot or slash, such as "net" or "github".
+func root(name string) string {
+	if end := strings.IndexAny(name, "./"); end >= 0 {
+		return name[:end]
+	}
+	return name
+}
+
+// rowsNaming returns the rows whose In names a function.
+func (t *Table) rowsNaming(name string) []row {
 	found, known := t.rows[name]
-	if !known {
-		if t.rows == nil {
-			t.rows = map[string]rows{}
-		}
-		found = rows{rowsIn(libraryRules, name), rowsIn(buildingBlockRules, name)}
-		t.rows[name] = found
+	if known {
+		return found
 	}
-	return found
-}
-
-func rowsIn(all []Rule, name string) (found []*Rule) {
-	for i := range all {
-		if all[i].In.Match(name) {
-			found = append(found, &all[i])
+	for _, r := range rowsByRoot()[root(name)] {
+		if r.In.Match(name) {
+			found = append(found, r)
 		}
 	}
+	if t.rows == nil {
+		t.rows = map[string][]row{}
+	}
+	t.rows[name] = found
 	return found
 }
 
 // Describes reports whether some row names a function.
-func (t *Table) Describes(name string) bool {
-	found := t.rowsNaming(name)
-	return len(found.library)+len(found.block) > 0
-}
+func (t *Table) Describes(name string) bool { return len(t.rowsNaming(name)) > 0 }
+
+// An amendment is a rule, and the rules that it takes fields from.
+type amendment struct{ rule, by, protocol *Rule }
 
 // Amend returns r with the fields that by sets.
 func (t *Table) Amend(r, by *Rule) *Rule {
-	key := [2]*Rule{r, by}
+	return t.once(amendment{rule: r, by: by}, func() *Rule { return r.amended(by) })
+}
+
+func (t *Table) once(key amendment, amend func() *Rule) *Rule {
 	if t.amended[key] == nil {
 		if t.amended == nil {
-			t.amended = map[[2]*Rule]*Rule{}
+			t.amended = map[amendment]*Rule{}
 		}
-		t.amended[key] = r.amended(by)
+		t.amended[key] = amend()
 	}
 	return t.amended[key]
 }
 
 // HookHosts are the Hooks of every row.
 var HookHosts = func() (all Frames) {
-	for _, r := range libraryRules {
-		all = append(all, r.Hooks...)
+	for _, table := range libraryRules {
+		for i := range table {
+			all = append(all, table[i].Hooks...)
+		}
 	}
-	return slices.Clip(all)
+	return all
 }()
 
 // Match finds the row for a call, and completes it from the general rule and from the
 // libraries further out on the stack.
-func (t *Table) Match(k Call) (m Match) {
+func (t *Table) Match(k Call) Match {
 	general := General(k.Park)
-	m.Row, m.Anchor = k.nearestRow(func(name string) []*Rule { return t.rowsNaming(name).library })
-	if m.Described = m.Row != nil; !m.Described {
-		m.Row, m.Anchor = k.nearestRow(func(name string) []*Rule { return t.rowsNaming(name).block })
-	}
-	if m.Row == nil {
-		m.Row, m.Anchor = general, k.Inner
-	}
-	m.Rule = general
-	if m.Row != general {
-		m.Rule = t.Amend(t.Amend(general, &describedDefaults), m.Row)
-	}
-	if m.Row == general && k.Park&OnSocket != 0 && k.Bare {
+	m := Match{Row: general, Rule: general, Anchor: k.Inner}
+	if best, anchor := t.nearestRow(k); best.Rule != nil {
+		m = Match{Row: best.Rule, Rule: t.Amend(t.Amend(general, &describedDefaults), best.Rule), Anchor: anchor, Described: best.library}
+	} else if k.Park&OnSocket != 0 && k.Bare {
 		m.Rule = t.Amend(general, bareSocket[k.Park])
 	}
 	if m.Rule.Network() && m.Rule.Protocol == "" {
 		m.Rule = t.inherit(k, m.Rule)
 	}
 	for _, name := range k.Names {
-		for _, r := range t.rowsNaming(name).library {
-			if r.Over != "" && r.Over == m.Row.Library && k.fits(r) {
-				m.Rule = t.Amend(m.Rule, r)
+		for _, r := range t.rowsNaming(name) {
+			if r.Over != "" && r.Over == m.Row.Library && k.fits(r.Rule) {
+				m.Rule = t.Amend(m.Rule, r.Rule)
 				return m
 			}
 		}
@@ -119,26 +145,18 @@ func (t *Table) Match(k Call) (m Match) {
 var describedDefaults = Rule{Conn: Shared}
 
 // nearestRow picks the library of the matching row nearest the wait, and then its first matching row.
-func (k Call) nearestRow(rowsOf func(string) []*Rule) (best *Rule, anchor int) {
+// A building block is picked only if no library's row matches.
+func (t *Table) nearestRow(k Call) (best row, anchor int) {
 	for i, name := range k.Names {
-		for _, r := range rowsOf(name) {
-			if r.Over == "" && (best == nil || r.Library == best.Library && rowOrder[r] < rowOrder[best]) && k.fits(r) {
+		for _, r := range t.rowsNaming(name) {
+			better := best.Rule == nil || r.library && !best.library || r.Library == best.Library && r.order < best.order
+			if better && r.Over == "" && k.fits(r.Rule) {
 				best, anchor = r, i
 			}
 		}
 	}
 	return best, anchor
 }
-
-var rowOrder = func() map[*Rule]int {
-	order := map[*Rule]int{}
-	for _, table := range [][]Rule{libraryRules, buildingBlockRules} {
-		for i := range table {
-			order[&table[i]] = i
-		}
-	}
-	return order
-}()
 
 func (k Call) fits(r *Rule) bool {
 	parked := r.On.Admits(k.Park) || r.On == 0 && r.Span == Plumbing
@@ -150,35 +168,26 @@ func (k Call) fits(r *Rule) bool {
 func (t *Table) inherit(k Call, own *Rule) *Rule {
 	var nearest, dial *Rule
 	for _, name := range k.Names {
-		for _, r := range t.rowsNaming(name).library {
+		for _, r := range t.rowsNaming(name) {
 			if r.Protocol == "" || r.Over != "" || r.With != nil && !r.With.Among(k.Names) {
 				continue
 			}
 			if nearest == nil {
-				nearest = r
+				nearest = r.Rule
 			}
 			if dial == nil && r.Library == nearest.Library && r.On&OnDial != 0 {
-				dial = r
+				dial = r.Rule
 			}
 		}
 	}
 	if nearest == nil {
 		return own
 	}
-	key := [2]*Rule{nearest, nil}
-	if own.Kind == diagnose.DNS {
-		key[1] = dial
-	}
-	inherited := t.inherited[key]
-	if inherited == nil {
-		inherited = &Rule{Protocol: nearest.Protocol, Conn: Shared}
-		if key[1] != nil {
+	return t.once(amendment{own, dial, nearest}, func() *Rule {
+		inherited := Rule{Protocol: nearest.Protocol, Conn: Shared}
+		if own.Kind == diagnose.DNS && dial != nil {
 			inherited.Fix, inherited.Honours = dial.Fix, dial.Honours
 		}
-		if t.inherited == nil {
-			t.inherited = map[[2]*Rule]*Rule{}
-		}
-		t.inherited[key] = inherited
-	}
-	return t.Amend(own, inherited)
+		return own.amended(&inherited)
+	})
 }

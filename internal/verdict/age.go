@@ -13,10 +13,10 @@ import (
 // measure finds how long w has waited.
 func (j *Judge) measure(w *waitgraph.Wait, t *track) Judgement {
 	v := Judgement{Run: w.Run, Progress: t.progress, Age: between(t.since, j.Dump.Time)}
-	if w.Mover != nil {
-		mover := j.history.track(w.Mover)
-		if mover.progress > Stayed || w.Mover.G.Wait < w.G.Wait {
-			v.Age = min(v.Age, between(mover.since, j.Dump.Time))
+	if w.IOWorker != nil {
+		worker := j.history.track(w.IOWorker)
+		if worker.progress > Stayed || w.IOWorker.G.Wait < w.G.Wait {
+			v.Age = min(v.Age, between(worker.since, j.Dump.Time))
 		}
 	}
 	v.Age = max(v.Age, j.silentFor(w, v.Progress))
@@ -38,9 +38,9 @@ func (t *track) allows(stamp time.Duration, now time.Time) bool {
 // in a program that seldom collects garbage.
 func stampOf(w *waitgraph.Wait, run *waitgraph.Run) time.Duration {
 	stamp := w.G.Wait
-	// The caller of a long upload is parked throughout, while its mover wakes whenever the peer reads.
-	if w.Mover != nil {
-		stamp = min(stamp, w.Mover.G.Wait)
+	// The caller of a long upload is parked throughout, while its worker wakes whenever the peer reads.
+	if w.IOWorker != nil {
+		stamp = min(stamp, w.IOWorker.G.Wait)
 	}
 	// A retransmission counts as data sent.
 	if s := w.Socket; w.Direct && s.TCP != nil && s.TCP.State == "established" && s.TCP.Retransmits == 0 && w.Phase.Conn != rules.Shared {

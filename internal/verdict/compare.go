@@ -58,7 +58,7 @@ func (c *comparison) advance(before, t *track) {
 	}
 }
 
-// sameCall reports whether nothing tells two sightings of a goroutine apart. A new call mostly has a
+// sameCall reports whether nothing tells two samples of a goroutine apart. A new call mostly has a
 // new request among its arguments, or has moved bytes.
 func (c *comparison) sameCall(before, now *waitgraph.Wait) bool {
 	if a, b := before.Resource(), now.Resource(); a != nil && b != nil && a.Polled && b.Polled {
@@ -106,7 +106,7 @@ func argsDiffer(before, now *stackdump.Goroutine, frames int) bool {
 	return false
 }
 
-// sharedDepth counts the outermost frames that are of the same functions in two sightings.
+// sharedDepth counts the outermost frames that are of the same functions in two samples.
 func sharedDepth(before, now *waitgraph.Wait) (depth int) {
 	a, b := before.Names, now.Names
 	for depth < min(len(a), len(b)) && a[len(a)-1-depth] == b[len(b)-1-depth] {

@@ -20,8 +20,7 @@ func (j *Judge) meantToEnd(w *waitgraph.Wait) bool {
 	case w.InOperation, w.Testing, w.Panics():
 		return true
 	case w.Phase.Kind == diagnose.Subprocess:
-		_, limited := w.TimeLeft()
-		return limited
+		return w.Timeout() != nil
 	case w.Park == rules.OnSend && !w.Described:
 		// A send in a goroutine's own loop may be a generator's, which is always one ahead of its takers.
 		return w.Serving || (w.Main || !w.Foreign && w.CalledByProgram()) && !j.backPressure(w) || w.Count > 1 && j.Cause(w).Unlinked == waitgraph.Gone
@@ -72,7 +71,7 @@ func queued(w *waitgraph.Wait) bool {
 // no part of lying idle, since a program may be a thin shell around a library.
 func (j *Judge) Listed(w *waitgraph.Wait) bool {
 	switch {
-	case !w.Background, w.Run != nil, j.crashed(w):
+	case !w.Background, w.Run != nil, w.Phase == rules.Crashed:
 		return true
 	case w.Assists, w.Rule.Span == rules.Plumbing, w.InWatchdog(), w.NearestDependency() == "" && w.Park != rules.OnLock:
 		return false

@@ -16,7 +16,7 @@ type History struct {
 	// latest is the sample to judge, and full the last that had ids. They may be the same.
 	latest *waitgraph.Graph
 	full   *sample
-	piles  map[place]pile
+	counts map[place]placeCount
 	// suspendedAt is the first of the samples in a row in which the process could not run.
 	suspendedAt time.Time
 }
@@ -66,7 +66,7 @@ func (h *History) Add(g *waitgraph.Graph) {
 		// A lone sample has nothing to be compared with, so it is studied only if another comes.
 		*h = History{MinWait: h.MinWait, latest: g}
 		return
-	case h.piles == nil:
+	case h.counts == nil:
 		h.latest = nil
 		h.study(first)
 	}
@@ -77,7 +77,7 @@ func (h *History) study(g *waitgraph.Graph) {
 	if g.HasIDs {
 		h.full = h.follow(g)
 	}
-	h.countPiles(g)
+	h.countPlaces(g)
 	h.latest = g
 }
 
@@ -112,7 +112,7 @@ func (h *History) follow(g *waitgraph.Graph) *sample {
 			c.advance(before, t)
 		case h.absent(w):
 			t.progress, t.notBefore = Arrived, h.latest.Dump.Time
-		case h.full != nil && whole(h.full.Dump):
+		case h.full != nil && h.full.Whole():
 			t.progress, t.notBefore = Arrived, h.full.Dump.Time
 		}
 		if before == nil {
@@ -126,12 +126,9 @@ func (h *History) follow(g *waitgraph.Graph) *sample {
 	return now
 }
 
-// whole reports whether anything follows from a goroutine's absence.
-func whole(d *stackdump.Dump) bool { return !d.Partial() && !d.Excerpt }
-
 // absent reports whether the sample before had nobody where w waits.
 func (h *History) absent(w *waitgraph.Wait) bool {
-	return h.latest != nil && whole(h.latest.Dump) && !h.latest.Classifier.HidesRuntime() && h.piles[placeOf(w.Bucket)].count == 0
+	return h.latest != nil && h.latest.Whole() && !h.latest.Classifier.HidesRuntime() && h.counts[placeOf(w.Bucket)].count == 0
 }
 
 // track is what is known of a wait of the latest sample.
@@ -139,7 +136,7 @@ func (h *History) track(w *waitgraph.Wait) track {
 	if h.full != nil && h.full.Graph == h.latest && h.full.tracks[w.G.ID] != nil {
 		return *h.full.tracks[w.G.ID]
 	}
-	if p := h.piles[placeOf(w.Bucket)]; p.arrived {
+	if p := h.counts[placeOf(w.Bucket)]; p.arrived {
 		return track{progress: Arrived}
 	}
 	return track{}

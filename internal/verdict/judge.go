@@ -65,29 +65,30 @@ func (j *Judge) blameChildren() {
 	}
 }
 
-// Judge gives the verdict on a wait.
-func (j *Judge) Judge(w *waitgraph.Wait, chain waitgraph.Chain) Judgement {
+// Judge gives the verdict on the wait that starts a chain.
+func (j *Judge) Judge(chain waitgraph.Chain) Judgement {
+	w := chain.Start
 	v := j.judgeAlone(w)
 	if j.isIgnored(chain.End) && chain.End != w {
-		return Judgement{Ground: Ignored, Progress: v.Progress, Age: v.Age, Stamped: v.Stamped}
+		return Judgement{Reason: Ignored, Progress: v.Progress, Age: v.Age, Stamped: v.Stamped}
 	}
-	if v.Ground.Stuck() || v.Ground < MayBeEndless || v.Ground == Crashed || v.Progress == Moved || j.standsBy(w) {
+	if v.Reason.Stuck() || v.Reason.Healthy() || v.Reason == Idle || v.Reason == Crashed || v.Progress == Moved || j.awaitsWork(w) {
 		return v
 	}
 	for _, l := range chain.Links {
 		if !j.holdsUp(l) {
 			break
 		}
-		if behind := j.judgeAlone(l.To); behind.Ground.Stuck() {
-			v.Ground, v.TooYoung = BehindStuck, false
+		if behind := j.judgeAlone(l.To); behind.Reason.Stuck() {
+			v.Reason, v.TooYoung = BehindStuck, false
 			break
 		}
 	}
 	return v
 }
 
-// standsBy reports whether w is a background loop that waits for work. It is only idle if that does not come.
-func (j *Judge) standsBy(w *waitgraph.Wait) bool {
+// awaitsWork reports whether w is a background loop that waits for work. It is only idle if that does not come.
+func (j *Judge) awaitsWork(w *waitgraph.Wait) bool {
 	return w.Phase.Signalled() && !w.Main && !w.Serving && w.Job() == "" && !j.meantToEnd(w) && (w.Foreign || !w.CalledByProgram())
 }
 
@@ -106,26 +107,26 @@ func (j *Judge) holdsUp(l waitgraph.Link) bool {
 func (j *Judge) judgeAlone(w *waitgraph.Wait) Judgement {
 	t := j.history.track(w)
 	v := j.measure(w, &t)
-	if ground, certain := j.certain(w); certain {
-		v.Ground = ground
+	if reason, certain := j.certain(w); certain {
+		v.Reason = reason
 	} else {
 		j.judgeByTime(w, &t, &v)
 	}
-	v.TooYoung = v.Ground == AgeUnknown && v.Progress != Arrived || v.Ground == Young && v.Progress <= Stayed && w.G.State != "runnable" || v.TooYoung
-	v.Advancing = v.Ground == Retrying || v.Progress == Moved && w.Park != rules.OnCPU && (v.Ground == Looping || v.Ground == Overdue) && !j.NeverEnds(w)
+	v.TooYoung = v.Reason == AgeUnknown && v.Progress != Arrived || v.Reason == Young && v.Progress <= Stayed && w.G.State != "runnable" || v.TooYoung
+	v.Advancing = v.Reason == Retrying || v.Progress == Moved && w.Park != rules.OnCPU && (v.Reason == Looping || v.Reason == Overdue) && !j.NeverEnds(w)
 	// Beside a run's own age, the second between two samples would only mislead.
-	if run := cmp.Or(w.Run, w.StartedBy); run != nil && v.Ground != Lasted && v.Age < min(run.Elapsed/2, time.Minute) {
+	if run := cmp.Or(w.Run, w.StartedBy); run != nil && v.Reason != Lasted && v.Age < min(run.Elapsed/2, time.Minute) {
 		v.Age = 0
 	}
 	return v
 }
 
-// certain gives the grounds that need no age.
-func (j *Judge) certain(w *waitgraph.Wait) (Ground, bool) {
+// certain gives the reasons that need no age.
+func (j *Judge) certain(w *waitgraph.Wait) (Reason, bool) {
 	switch {
 	case j.isIgnored(w):
 		return Ignored, true
-	case j.crashed(w):
+	case w.Phase == rules.Crashed:
 		return Crashed, true
 	case w.Run != nil && w.Run.Overdue:
 		return Overdue, true
@@ -154,32 +155,32 @@ func (j *Judge) certain(w *waitgraph.Wait) (Ground, bool) {
 func (j *Judge) judgeByTime(w *waitgraph.Wait, t *track, v *Judgement) {
 	minWait, ends := j.history.MinWait, j.meantToEnd(w)
 	lasted := v.Age >= minWait && (minWait > 0 || v.Progress <= Stayed)
-	grown, piling := j.pilingUp(w)
+	grown, accumulating := j.accumulating(w)
 	switch {
 	case ends && j.inLibrary(w):
-		v.Ground = InLibrary
+		v.Reason = InLibrary
 	case j.longPolls[w.Bucket] || j.polling[w.Row] && w.Phase.Kind == diagnose.NetRead:
-		v.Ground = MayBeLongPoll
+		v.Reason = MayBeLongPoll
 	case t.retry.proven:
-		v.Ground, v.Age, v.Stamped = Retrying, between(t.retry.since, j.Dump.Time), false
+		v.Reason, v.Age, v.Stamped = Retrying, between(t.retry.since, j.Dump.Time), false
 	case ends && lasted && w.G.State != "runnable":
-		v.Ground = Lasted
-	case piling:
-		if v.Ground = PilingUp; !j.HasIDs {
+		v.Reason = Lasted
+	case accumulating:
+		if v.Reason = Accumulating; !j.HasIDs {
 			v.Age = grown
 		}
 	case w.Park == rules.OnCPU && v.Progress == Stayed && lasted:
-		v.Ground = Spinning
+		v.Reason = Spinning
 	case w.Ticker() != nil && !ends:
-		v.Ground = Idle
+		v.Reason = Idle
 	case !ends:
-		v.Ground, v.TooYoung = MayBeEndless, w.Park == rules.OnCPU && v.Progress == Stayed
+		v.Reason, v.TooYoung = MayBeEndless, w.Park == rules.OnCPU && v.Progress == Stayed
 	case v.Progress == Moved, v.Progress == Requeued:
-		v.Ground = Looping
+		v.Reason = Looping
 	case !j.HasIDs:
-		v.Ground = AgeUnknown
+		v.Reason = AgeUnknown
 	default:
-		v.Ground = Young
+		v.Reason = Young
 	}
 }
 
@@ -194,8 +195,6 @@ func (j *Judge) isIgnored(w *waitgraph.Wait) bool {
 	}
 	return ignored
 }
-
-func (j *Judge) crashed(w *waitgraph.Wait) bool { return w.Phase == waitgraph.Crashed }
 
 // idleLeak reports whether w is a receive that holds nothing up, and that the runtime found leaked or
 // that is for the end of a context that has none, such as context.Background.

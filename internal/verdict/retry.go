@@ -10,8 +10,8 @@ import (
 
 // A retry is a stretch of samples in which a goroutine was only ever seen to fail, or to pause between tries.
 type retry struct {
-	since           time.Time
-	looks, failures int
+	since             time.Time
+	samples, failures int
 	// tries counts the samples that found it in a new call.
 	tries int
 	// proven is set once that has gone on for the minimum wait.
@@ -21,8 +21,8 @@ type retry struct {
 const (
 	// minFailures tells a loop that fails from a call that was unlucky.
 	minFailures = 3
-	// looksPerFailure bounds the samples that may find a failing loop in its pauses, or early in a try.
-	looksPerFailure = 8
+	// samplesPerFailure bounds the samples that may find a failing loop in its pauses, or early in a try.
+	samplesPerFailure = 8
 )
 
 func (c *comparison) retried(before, t *track, minWait time.Duration) retry {
@@ -31,10 +31,10 @@ func (c *comparison) retried(before, t *track, minWait time.Duration) retry {
 		return retry{}
 	}
 	failed := failing(w)
-	if r.looks > 0 && (!failed && !mayRetry(w) || r.looks > looksPerFailure*(r.failures+1) || c.succeeded(before.wait, w)) {
+	if r.samples > 0 && (!failed && !mayRetry(w) || r.samples > samplesPerFailure*(r.failures+1) || c.succeeded(before.wait, w)) {
 		r = retry{}
 	}
-	if r.looks == 0 {
+	if r.samples == 0 {
 		if !failed {
 			return r
 		}
@@ -42,7 +42,7 @@ func (c *comparison) retried(before, t *track, minWait time.Duration) retry {
 	} else if t.progress != Stayed || w.G.Facts == nil && w.Pauses() {
 		r.tries++ // stacks alone do not tell one pause from the next
 	}
-	if r.looks++; failed {
+	if r.samples++; failed {
 		r.failures++
 	}
 	r.proven = r.proven || failed && r.failures >= minFailures && r.tries > 1 && between(r.since, c.now.Dump.Time) >= minWait
@@ -59,8 +59,8 @@ func failing(w *waitgraph.Wait) bool {
 	case w.Phase.Kind == diagnose.NetDial || w.Phase.Kind == diagnose.DNS:
 		return true
 	}
-	left, limited := w.TimeLeft()
-	return limited && w.Direct && w.Phase.Conn != rules.Shared && waitgraph.Silence(w.Socket) > left
+	timeout := w.Timeout()
+	return timeout != nil && w.Direct && w.Phase.Conn != rules.Shared && waitgraph.Silence(w.Socket) > timeout.In
 }
 
 // mayRetry reports whether w can be a step of a loop that fails.

@@ -8,18 +8,20 @@ import (
 )
 
 // OfRun is the verdict on a run's own goroutine, which its watchdog's limits decide.
-func OfRun(g *waitgraph.Graph, w *waitgraph.Wait, run *waitgraph.Run) Judgement {
-	v := Judgement{Ground: WithinLimits, Age: stampOf(w, run), Advancing: advancing(w, g.Chain(w), run) && !g.NeverEnds(w)}
+func OfRun(g *waitgraph.Graph, chain waitgraph.Chain, run *waitgraph.Run) Judgement {
+	w := chain.Start
+	v := Judgement{Reason: WithinLimits, Age: stampOf(w, run), Advancing: advancing(chain, run) && !g.NeverEnds(w)}
 	v.Stamped = v.Age > 0
 	if run.Overdue {
-		v.Ground = Overdue
+		v.Reason = Overdue
 	}
 	return v
 }
 
-// advancing reports whether a run has been completing calls since each of its earlier sightings. One
+// advancing reports whether a run has been completing calls since each of its earlier samples. One
 // stretch alone may be the steps by which it got to the call where it hangs.
-func advancing(w *waitgraph.Wait, chain waitgraph.Chain, run *waitgraph.Run) bool {
+func advancing(chain waitgraph.Chain, run *waitgraph.Run) bool {
+	w := chain.Start
 	// Preemptions count as parks.
 	if len(run.Earlier) == 0 || w.G.Facts == nil || w.Park == rules.OnCPU {
 		return false

@@ -10,22 +10,22 @@ import (
 type spin struct {
 	// depth counts those calls, from the outermost.
 	depth int
-	// looks counts the samples, and direct those whose site was the innermost of these calls. A worker
+	// samples counts the samples, and direct those whose site was the innermost of these calls. A worker
 	// is in its loop throughout too, but nearly always in a call that the loop made.
-	looks, direct int
-	siteDepth     int
+	samples, direct int
+	siteDepth       int
 }
 
 func newSpin(w *waitgraph.Wait) spin {
 	if w.Park != rules.OnCPU {
 		return spin{}
 	}
-	return spin{depth: len(w.Names), looks: 1, direct: 1, siteDepth: len(w.Names) - w.Reach}
+	return spin{depth: len(w.Names), samples: 1, direct: 1, siteDepth: len(w.Names) - w.Reach}
 }
 
-// next takes another sighting on a CPU, and reports whether the goroutine is still in the same call.
+// next takes another sample on a CPU, and reports whether the goroutine is still in the same call.
 func (s spin) next(before, now *waitgraph.Wait) (spin, bool) {
-	if s.looks == 0 || now.Foreign {
+	if s.samples == 0 || now.Foreign {
 		return s, false
 	}
 	s.depth = min(s.depth, unchangedDepth(before, now))
@@ -36,10 +36,10 @@ func (s spin) next(before, now *waitgraph.Wait) (spin, bool) {
 	if own != s.siteDepth {
 		s.siteDepth, s.direct = own, 0
 	}
-	if s.looks++; own == len(now.Names)-now.Reach {
+	if s.samples++; own == len(now.Names)-now.Reach {
 		s.direct++
 	}
-	return s, own > 0 && 2*s.direct >= s.looks
+	return s, own > 0 && 2*s.direct >= s.samples
 }
 
 // unchangedDepth counts the outermost calls that a running goroutine is not seen to have left.
@@ -52,7 +52,7 @@ func unchangedDepth(before, now *waitgraph.Wait) int {
 				return depth - 1
 			}
 		} else if a, b := before.G.Arg(i), now.G.Arg(k); k == now.Reach && now.CalledByProgram() && (a == 0 || a != b) {
-			return depth - 1 // a function that is called over and over looks the same
+			return depth - 1 // a function that is called over and over samples the same
 		}
 	}
 	return shared

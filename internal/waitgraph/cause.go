@@ -24,10 +24,10 @@ type Cause struct {
 	divided bool
 	// uneven is set if the wait needs every link, and the first has a limit that another lacks.
 	uneven bool
-	// ranking is set while the links are being put in order, and ranked from then on.
-	ranking, ranked bool
-	fate            fate
-	places          []Place
+	// choosing is set while the first link is being chosen, and chosen from then on.
+	choosing, chosen bool
+	outcome          outcome
+	places           []Place
 }
 
 // Unlinked is what was found in place of a link.
@@ -68,12 +68,13 @@ type causeKey struct {
 
 // Cause finds what w is directly behind.
 func (g *Graph) Cause(w *Wait) *Cause {
-	c := g.unranked(w)
-	g.rank(c)
+	c := g.cause(w)
+	g.choose(c)
 	return c
 }
 
-func (g *Graph) unranked(w *Wait) *Cause {
+// cause is Cause with its links in no order.
+func (g *Graph) cause(w *Wait) *Cause {
 	if w.cause == nil {
 		w.cause = &noCause // while it is looked for, which ends any cycle
 		w.cause = g.findCause(w)

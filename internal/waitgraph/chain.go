@@ -11,9 +11,9 @@ import (
 type Chain struct {
 	// Links is empty if the wait has no root. In a cycle the last leads back to an earlier goroutine.
 	Links []Link
-	// End is the root, or the wait itself if it has none.
-	End   *Wait
-	Cycle bool
+	// Start is the wait. End is its root, or the wait itself if it has none.
+	Start, End *Wait
+	Cycle      bool
 	// Divided is set if the wait is also behind goroutines that wait on another peer.
 	Divided bool
 	// uneven is set if what ends the root need not end the wait, which is behind others too.
@@ -61,14 +61,14 @@ const maxChain = 32
 func (g *Graph) Chain(w *Wait) Chain {
 	c := g.follow(w)
 	if len(c.Links) > 0 && w.Phase.Signalled() && !w.Main && !w.awaitsAnswer() && !c.Links[0].Child() && !g.deadlocked(w) {
-		return Chain{End: w}
+		return Chain{Start: w, End: w}
 	}
 	return c
 }
 
 // follow takes the first link of each cause, from w on.
 func (g *Graph) follow(w *Wait) Chain {
-	c := Chain{End: w}
+	c := Chain{Start: w, End: w}
 	for len(c.Links) < maxChain {
 		cause := g.Cause(c.End)
 		if len(cause.Links) == 0 {
@@ -76,8 +76,8 @@ func (g *Graph) follow(w *Wait) Chain {
 		}
 		next := cause.Links[0]
 		next.From = c.End
-		if cause.ranking || next.To == w || slices.ContainsFunc(c.Links, func(l Link) bool { return l.To == next.To }) {
-			closed := Chain{Links: append(c.Links, next), End: c.End, Cycle: true}
+		if cause.choosing || next.To == w || slices.ContainsFunc(c.Links, func(l Link) bool { return l.To == next.To }) {
+			closed := Chain{Start: w, Links: append(c.Links, next), End: c.End, Cycle: true}
 			if slices.ContainsFunc(closed.Loop(), Link.blocks) {
 				return closed
 			}
@@ -94,7 +94,7 @@ func (g *Graph) EachChild(w *Wait, visit func(*Wait)) {
 	// A damaged dump may give a goroutine's id twice, or make it its own ancestor.
 	var seen map[*Wait]bool
 	for queue := []*Wait{w}; len(queue) > 0; queue = queue[1:] {
-		c := g.unranked(queue[0])
+		c := g.cause(queue[0])
 		// What many wait behind is no one's child, and a profile does not say whose child a goroutine is.
 		if len(c.Links) == 0 || c.common || !g.HasIDs {
 			continue

@@ -35,7 +35,7 @@ func (g *Graph) otherEnds(w *Wait) *Cause {
 		return nil
 	case slices.ContainsFunc(objects, g.withinReach):
 		return g.childrenInReach(w, objects)
-	case !g.whole(), g.keepsMainAlive(w, objects[0]):
+	case !g.Whole(), g.keepsMainAlive(w, objects[0]):
 	case objects[0].Kind == stackdump.WaitGroup:
 		return &Cause{Unlinked: DoneMissed}
 	case w.Serving && len(w.Runs) == 0 && len(w.Awaits()) > 1 && !objects[0].Exclusive:

@@ -11,23 +11,23 @@ import (
 // or all that could end it wait for such a goroutine or for each other.
 func (g *Graph) NeverEnds(w *Wait) bool {
 	// An empty select is how a program says that it means to wait for ever.
-	if w.hopeless() {
+	if w.neverWakes() {
 		return w.Park != rules.OnNever || w.G.Leaked
 	}
-	if c := g.unranked(w); len(c.Links) == 0 || !c.Links[0].Proven() || !g.deadlocked(w) {
+	if c := g.cause(w); len(c.Links) == 0 || !c.Links[0].Proven() || !g.deadlocked(w) {
 		return false
 	}
 	// Goroutines that only receive from each other are idle, until some newcomer sends.
 	chain := g.follow(w)
-	return chain.Cycle || chain.End.hopeless() || len(chain.Links) == maxChain && slices.ContainsFunc(chain.Links, Link.blocks)
+	return chain.Cycle || chain.End.neverWakes() || len(chain.Links) == maxChain && slices.ContainsFunc(chain.Links, Link.blocks)
 }
 
-// hopeless reports whether w's wait never ends, whatever the other goroutines do.
-func (w *Wait) hopeless() bool { return w.Park&rules.OnNothing != 0 || w.G.Leaked }
+// neverWakes reports whether w's wait never ends, whatever the other goroutines do.
+func (w *Wait) neverWakes() bool { return w.Park&rules.OnNothing != 0 || w.G.Leaked }
 
-// closed reports whether nothing but the goroutines that w is linked to can end its wait.
-func (g *Graph) closed(w *Wait) bool {
-	c := g.unranked(w)
+// onlyLinksWake reports whether nothing but the goroutines that w is linked to can end its wait.
+func (g *Graph) onlyLinksWake(w *Wait) bool {
+	c := g.cause(w)
 	if len(c.Links) == 0 || !c.Links[0].Proven() || w.G.State == "runnable" || w.G.State == "running" {
 		return false
 	}
@@ -39,11 +39,11 @@ func (g *Graph) closed(w *Wait) bool {
 	return o.Kind != stackdump.Semaphore && o.Kind != stackdump.Pool && g.searched(o) && !g.withinReach(o)
 }
 
-// A fate is whether the goroutines behind a cause can ever end the wait for them.
-type fate uint8
+// An outcome is whether the goroutines behind a cause can ever end the wait for them.
+type outcome uint8
 
 const (
-	undecided fate = iota
+	undecided outcome = iota
 	never
 	possibly
 )
@@ -51,11 +51,11 @@ const (
 // deadlocked takes every cause that can be reached from w to be stuck for good, and then frees those
 // that a goroutine which can move would free. What is left waits only for itself.
 func (g *Graph) deadlocked(w *Wait) bool {
-	if w.hopeless() || !g.closed(w) {
-		return w.hopeless()
+	if w.neverWakes() || !g.onlyLinksWake(w) {
+		return w.neverWakes()
 	}
-	if w.cause.fate != undecided {
-		return w.cause.fate == never
+	if w.cause.outcome != undecided {
+		return w.cause.outcome == never
 	}
 	var (
 		open   = []*Cause{w.cause}
@@ -66,10 +66,10 @@ func (g *Graph) deadlocked(w *Wait) bool {
 	)
 	release := func(c *Cause) {
 		if needs[c]--; needs[c] == 0 {
-			c.fate, freed = possibly, append(freed, c)
+			c.outcome, freed = possibly, append(freed, c)
 		}
 	}
-	w.cause.fate = never
+	w.cause.outcome = never
 	for i := 0; i < len(open); i++ {
 		c := open[i]
 		if needs[c] = 1; c.each {
@@ -77,14 +77,14 @@ func (g *Graph) deadlocked(w *Wait) bool {
 		}
 		for _, l := range c.Links {
 			switch {
-			case l.To.hopeless():
-			case !g.closed(l.To) || l.To.cause.fate == possibly:
+			case l.To.neverWakes():
+			case !g.onlyLinksWake(l.To) || l.To.cause.outcome == possibly:
 				release(c)
 			default:
 				next := l.To.cause
 				behind[next] = append(behind[next], c)
-				if next.fate == undecided {
-					next.fate, open = never, append(open, next)
+				if next.outcome == undecided {
+					next.outcome, open = never, append(open, next)
 				}
 			}
 		}
@@ -94,5 +94,5 @@ func (g *Graph) deadlocked(w *Wait) bool {
 			release(c)
 		}
 	}
-	return w.cause.fate == never
+	return w.cause.outcome == never
 }

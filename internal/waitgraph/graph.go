@@ -56,8 +56,8 @@ type Wait struct {
 	Assists bool
 	// AwaitedByRun is set if StartedBy waits for it.
 	AwaitedByRun bool
-	// Mover is, of the goroutines that move data while this one stays parked, the last to have woken.
-	Mover *Wait
+	// IOWorker is, of the goroutines that move data while this one stays parked, the last to have woken.
+	IOWorker *Wait
 	// OneOf, if set, has the connections of which the wait is on one.
 	OneOf *RecentPeers
 	// Run is the innermost known run on this goroutine, or the overdue one that it is nested in.
@@ -99,7 +99,7 @@ func New(dump *stackdump.Dump) *Graph {
 	g.classify()
 	g.findMultiplexers()
 	g.findSockets()
-	g.consultHelpers()
+	g.findHelpers()
 	g.findStalledWrites()
 	g.amendPhases()
 	return g
@@ -164,5 +164,5 @@ func (g *Graph) Goroutine(id uint64) *Wait {
 	return g.byID[id]
 }
 
-// whole reports whether anything follows from a goroutine's absence.
-func (g *Graph) whole() bool { return !g.Dump.Excerpt && !g.Dump.Partial() }
+// Whole reports whether anything follows from a goroutine's absence.
+func (g *Graph) Whole() bool { return !g.Dump.Excerpt && !g.Dump.Partial() }

@@ -13,10 +13,10 @@ type helperIndex struct {
 	all []*Wait
 	// linked has them by receiver, or by each goroutine that may have started them.
 	linked map[uint64][]*Wait
-	// blind is set if the dump lacks the receiver or the parent of any.
-	blind  bool
-	recent RecentPeers
-	counts *tally
+	// incomplete is set if the dump lacks the receiver or the parent of any.
+	incomplete bool
+	recent     RecentPeers
+	counts     *tally
 }
 
 // maxHelpers bounds those that are linked to one caller.
@@ -39,7 +39,7 @@ func (g *Graph) helperIndex(h *rules.Helper) *helperIndex {
 		index.all = append(index.all, k.Members...)
 		for _, w := range k.Members {
 			if g.HasIDs && w.G.ID == 0 {
-				continue // one of a crowd that was left out because nothing ties it to the rest
+				continue // one of many that were left out because nothing ties it to the rest
 			}
 			switch h.Tie {
 			case rules.SameReceiver:
@@ -95,7 +95,7 @@ func receivers(h *rules.Helper, k *Bucket, first int) (positions []int) {
 
 func (index *helperIndex) add(key uint64, w *Wait) {
 	if key == 0 {
-		index.blind = true
+		index.incomplete = true
 		return
 	}
 	index.linked[key] = append(index.linked[key], w)
@@ -127,23 +127,23 @@ func agreedConnection(waits []*Wait) (connection uint64) {
 	return connection
 }
 
-// consultHelpers sets the phase and the socket of each wait whose I/O other goroutines do.
-func (g *Graph) consultHelpers() {
+// findHelpers sets the phase and the socket of each wait whose I/O other goroutines do.
+func (g *Graph) findHelpers() {
 	for _, k := range g.Buckets {
 		if len(k.Rule.Helpers) == 0 {
 			continue
 		}
 		for _, w := range k.Members {
-			g.consult(w)
+			g.applyHelpers(w)
 		}
 	}
 	g.findTransfers()
 }
 
-func (g *Graph) consult(w *Wait) {
+func (g *Graph) applyHelpers(w *Wait) {
 	var (
-		settled, crowded bool
-		workers          []*Wait
+		settled, tooMany bool
+		helpers          []*Wait
 	)
 	for i := range w.Rule.Helpers {
 		h := &w.Rule.Helpers[i]
@@ -154,12 +154,12 @@ func (g *Graph) consult(w *Wait) {
 		proven, known := w.linkedHelpers(h, index)
 		// Many callers may share many helpers, and then no one connection is singled out.
 		if len(proven) > maxHelpers {
-			proven, crowded = proven[:maxHelpers], true
+			proven, tooMany = proven[:maxHelpers], true
 		}
-		for _, worker := range proven {
-			worker.Assists, workers = true, append(workers, worker)
+		for _, helper := range proven {
+			helper.Assists, helpers = true, append(helpers, helper)
 			if h.Tie == rules.Started {
-				worker.helps = w
+				helper.helps = w
 			}
 		}
 		if settled {
@@ -167,7 +167,7 @@ func (g *Graph) consult(w *Wait) {
 		}
 		switch {
 		case h.Tie == rules.AnyOne:
-			if w.OneOf = &index.recent; len(workers) == 0 && w.Socket == nil {
+			if w.OneOf = &index.recent; len(helpers) == 0 && w.Socket == nil {
 				w.Socket = index.recent.Only()
 			}
 			settled = true
@@ -179,7 +179,7 @@ func (g *Graph) consult(w *Wait) {
 		if settled && h.Phase != nil {
 			w.Phase = g.Classifier.Table.Amend(w.Rule, h.Phase)
 			if w.Phase.Kind == diagnose.NetWrite && len(proven) == 1 {
-				w.Mover = proven[0]
+				w.IOWorker = proven[0]
 			}
 		}
 		if settled && h.Tie == rules.SameReceiver {
@@ -190,12 +190,12 @@ func (g *Graph) consult(w *Wait) {
 		w.Doubt = DialMayBeCut
 	}
 	// A caller may have given up on an earlier dial that still goes on, so all must agree.
-	if w.Socket == nil && !crowded {
-		w.Socket, w.Direct = agreedSocket(workers)
+	if w.Socket == nil && !tooMany {
+		w.Socket, w.Direct = agreedSocket(helpers)
 	}
-	w.helpers = workers
-	if w.connection == 0 && !crowded {
-		w.connection = agreedConnection(workers)
+	w.helpers = helpers
+	if w.connection == 0 && !tooMany {
+		w.connection = agreedConnection(helpers)
 	}
 }
 
@@ -204,7 +204,7 @@ func (w *Wait) linkedHelpers(h *rules.Helper, index *helperIndex) (proven []*Wai
 	switch h.Tie {
 	case rules.Started:
 		proven = index.linked[w.G.ID]
-		return proven, len(proven) > 0 || !index.blind && w.G.ID != 0
+		return proven, len(proven) > 0 || !index.incomplete && w.G.ID != 0
 	case rules.SameReceiver:
 		for i := w.Inner; i < w.Reach; i++ {
 			if proven = index.linked[w.G.Arg(i)]; len(proven) > 0 {
@@ -214,7 +214,7 @@ func (w *Wait) linkedHelpers(h *rules.Helper, index *helperIndex) (proven []*Wai
 		if proven = index.linked[w.connection]; len(proven) > 0 {
 			return proven, true
 		}
-		return nil, w.connection != 0 && h.On&rules.OnSocket != 0 && h.With == nil || !index.blind && w.G.Arg(w.Anchor) != 0
+		return nil, w.connection != 0 && h.On&rules.OnSocket != 0 && h.With == nil || !index.incomplete && w.G.Arg(w.Anchor) != 0
 	}
 	return nil, false
 }

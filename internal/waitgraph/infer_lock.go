@@ -93,7 +93,7 @@ func (g *Graph) inferDeadlock(w *Wait) *Cause {
 	if w.reenters() {
 		return &Cause{Unlinked: MayHoldItself}
 	}
-	if address != 0 && len(byLock) == 2 && g.whole() && !g.callsOut(w.Site.Package) {
+	if address != 0 && len(byLock) == 2 && g.Whole() && !g.callsOut(w.Site.Package) {
 		for other, waiters := range byLock {
 			if other != address && max(address, other)-min(address, other) <= adjacent && len(waiters) == 1 && len(byLock[address]) == 1 && apart(w, waiters[0]) {
 				return linkAll(waiters, ViaLock, AdjacentLock)

@@ -51,7 +51,7 @@ func (g *Graph) inferPoolHolders(w *Wait) *Cause {
 		case w.Phase.Kind != diagnose.PoolWait:
 		case len(holders) > 0:
 			return &Cause{Unlinked: PoolReentered}
-		case w.Doubt == 0 && g.whole():
+		case w.Doubt == 0 && g.Whole():
 			return &Cause{Unlinked: PoolUnused}
 		}
 		return &noCause

@@ -4,12 +4,12 @@ package waitgraph
 type matcher struct {
 	*Graph
 	byRunID map[uint64]*Wait
-	// nominees carry a run's labels and are, or may be, inside some run.
-	nominees map[labels]nominee
+	// candidates carry a run's labels and are, or may be, inside some run.
+	candidates map[labels]candidate
 }
 
-// A nominee is the goroutine that labels point to. It is nil if they point to several that differ.
-type nominee struct {
+// A candidate is the goroutine that labels point to. It is nil if they point to several that differ.
+type candidate struct {
 	wait *Wait
 	// sure is set if it has RunFunc on its stack, rather than a stack that is cut short.
 	sure bool
@@ -23,7 +23,7 @@ func newMatcher(g *Graph) *matcher {
 			inRuns += len(k.Members)
 		}
 	}
-	m.nominees = make(map[labels]nominee, inRuns)
+	m.candidates = make(map[labels]candidate, inRuns)
 	for _, k := range g.Buckets {
 		if len(k.Runs) == 0 && !k.Stack.Elided {
 			continue
@@ -36,19 +36,19 @@ func newMatcher(g *Graph) *matcher {
 				}
 			}
 			if !identified && w.labels.slot != "" {
-				m.nominate(w.labels, nominee{w, len(k.Runs) > 0})
+				m.addCandidate(w.labels, candidate{w, len(k.Runs) > 0})
 			}
 		}
 	}
 	return m
 }
 
-func (m *matcher) nominate(key labels, n nominee) {
-	switch rival, contested := m.nominees[key]; {
+func (m *matcher) addCandidate(key labels, n candidate) {
+	switch rival, contested := m.candidates[key]; {
 	case !contested, n.sure && !rival.sure:
-		m.nominees[key] = n
+		m.candidates[key] = n
 	case n.sure == rival.sure && (rival.wait == nil || rival.wait.Class != n.wait.Class || n.wait.G.ID != 0):
-		m.nominees[key] = nominee{sure: n.sure}
+		m.candidates[key] = candidate{sure: n.sure}
 	}
 }
 
@@ -64,7 +64,7 @@ func (m *matcher) find(run *Run) *Wait {
 		}
 		return w
 	}
-	own := m.nominees[labels{run.Job, run.Slot}]
+	own := m.candidates[labels{run.Job, run.Slot}]
 	if own.sure || len(run.Nested) == 0 {
 		return own.wait
 	}
@@ -78,7 +78,7 @@ func (m *matcher) find(run *Run) *Wait {
 // One that is less deep was started by the outer run, and is not its own.
 func (m *matcher) hiddenBy(nested []Run, depth int) (found *Wait) {
 	for i := range nested {
-		w := m.nominees[labels{nested[i].Job, nested[i].Slot}].wait
+		w := m.candidates[labels{nested[i].Job, nested[i].Slot}].wait
 		if w == nil || len(w.Runs) < depth && !w.Stack.Elided {
 			w = m.hiddenBy(nested[i].Nested, depth+1)
 		}

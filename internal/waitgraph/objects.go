@@ -54,7 +54,7 @@ func (g *Graph) covered(o stackdump.Object) bool {
 }
 
 // searched reports whether, besides, no goroutine was lost, so that something follows from nobody having the object.
-func (g *Graph) searched(o stackdump.Object) bool { return g.covered(o) && g.whole() }
+func (g *Graph) searched(o stackdump.Object) bool { return g.covered(o) && g.Whole() }
 
 // caller is the goroutine that w, if it is a library's own, works for.
 func (w *Wait) caller() *Wait {

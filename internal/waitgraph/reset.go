@@ -51,15 +51,15 @@ func (g *Graph) Owned(w *Wait, run *Run) Owned {
 		return Owned{Refusal: RunNotProven}
 	}
 	var (
-		owned Owned
-		team  = g.teamOf(w, run)
-		seen  = map[*stackdump.Socket]bool{}
+		owned   Owned
+		workers = g.workersOf(w, run)
+		seen    = map[*stackdump.Socket]bool{}
 	)
-	for _, worker := range team.members {
+	for _, worker := range workers.members {
 		if !worker.Phase.Network() {
 			continue
 		}
-		if refusal := g.refuse(worker, run, team); refusal != 0 {
+		if refusal := g.refuse(worker, run, workers); refusal != 0 {
 			owned.Refusal, owned.At = refusal, worker
 		} else if !seen[worker.Socket] {
 			seen[worker.Socket] = true
@@ -80,7 +80,7 @@ func (g *Graph) Owned(w *Wait, run *Run) Owned {
 }
 
 // refuse says why w's connection must not be reset, and is zero if it may be.
-func (g *Graph) refuse(w *Wait, run *Run, t team) Refusal {
+func (g *Graph) refuse(w *Wait, run *Run, ws workers) Refusal {
 	s := w.Socket
 	switch {
 	case w.Phase.Kind == diagnose.DNS || w.Phase.Kind == diagnose.NetDial:
@@ -97,10 +97,10 @@ func (g *Graph) refuse(w *Wait, run *Run, t team) Refusal {
 		return NotTCP
 	case w.G.State == "runnable" || w.G.State == "running":
 		return Returning
-	case w != t.members[0] && run.Elapsed > 0 && Silence(s) > run.Elapsed+CaptureSlack:
+	case w != ws.members[0] && run.Elapsed > 0 && Silence(s) > run.Elapsed+CaptureSlack:
 		return OlderThanRun
 	case g.Dump.Excerpt:
 		return NotWhole
 	}
-	return g.sharedBy(w, t)
+	return g.sharedBy(w, ws)
 }

@@ -40,16 +40,16 @@ type Run struct {
 	// Deadline is zero for no limit.
 	Deadline time.Duration
 	Overdue  bool
-	// Earlier are the last two looks at its goroutine before this one, oldest first.
-	Earlier []Sighting
+	// Earlier are the last two samples of its goroutine before this one, oldest first.
+	Earlier []Sample
 	// Abort is set if the run's connection is to be reset, which takes a dump of the whole process.
 	Abort bool
 	// Bystander is set for a run that is given only so that its goroutine has its job. It gets no finding.
 	Bystander bool
 }
 
-// A Sighting is the count of a goroutine's parks, as in stackdump.Facts, when its run was so old.
-type Sighting struct {
+// A Sample is the count of a goroutine's parks, as in stackdump.Facts, when its run was so old.
+type Sample struct {
 	Parks uint8
 	Age   time.Duration
 }

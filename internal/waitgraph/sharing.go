@@ -19,35 +19,35 @@ var sharedCalls = rules.Frames{
 // Two reads of a socket, or two writes, take turns by a lock on its descriptor.
 var descriptorLock, socketCalls = rules.Frames{"internal/poll.(*fdMutex).rwlock"}, rules.Frames{"net.(*netFD).*"}
 
-// sharedBy says how anyone outside a team depends on the connection of its member w, and is zero if nobody does.
-func (g *Graph) sharedBy(w *Wait, t team) Refusal {
-	if refusal := g.sharedSocket(w, t); refusal != 0 {
+// sharedBy says how anyone outside the run's workers depends on the connection of w, one of them, and is zero if nobody does.
+func (g *Graph) sharedBy(w *Wait, ws workers) Refusal {
+	if refusal := g.sharedSocket(w, ws); refusal != 0 {
 		return refusal
 	}
-	if g.queuedOnDescriptor(w, t) {
+	if g.queuedOnDescriptor(w, ws) {
 		return SeenShared
 	}
 	// The failure goes up through those that wait for it, and any of them may be passing it on to others.
-	for member := w; member != nil; member = t.waiter[member] {
+	for member := w; member != nil; member = ws.waiter[member] {
 		inRun := len(member.Names)
-		if member == t.members[0] {
+		if member == ws.members[0] {
 			inRun = len(member.runFrames())
 		}
 		if sharedCalls.Among(member.Names[:inRun]) {
 			return SharedCall
 		}
-		if g.resultAwaited(member, inRun, t) || g.mayFollow(member, inRun, t) {
+		if g.resultAwaited(member, inRun, ws) || g.mayFollow(member, inRun, ws) {
 			return ResultAwaited
 		}
 	}
-	if w.Phase.Conn == rules.AloneIfUnseen && g.queuedFor(w, t) {
+	if w.Phase.Conn == rules.AloneIfUnseen && g.queuedFor(w, ws) {
 		return SeenShared
 	}
 	return 0
 }
 
 // sharedSocket looks at the other goroutines that are parked on w's socket.
-func (g *Graph) sharedSocket(w *Wait, t team) Refusal {
+func (g *Graph) sharedSocket(w *Wait, ws workers) Refusal {
 	others := g.onConnection[w.connection]
 	exclusive := w.Phase.Conn == rules.Exclusive
 	for _, other := range others {
@@ -56,7 +56,7 @@ func (g *Graph) sharedSocket(w *Wait, t team) Refusal {
 		// Another library has the socket, and the call only runs on top of it.
 		beneath := !library && other.Rule.Conn != rules.Exclusive && other.NearestDependency() != "" && (other.Described || !helps)
 		switch {
-		case t.has(other):
+		case ws.has(other):
 		case exclusive && beneath:
 			return Tunnelled
 		case !exclusive || !helps:
@@ -69,11 +69,11 @@ func (g *Graph) sharedSocket(w *Wait, t team) Refusal {
 	return 0
 }
 
-// queuedOnDescriptor reports whether a goroutine outside the team waits for its turn to read or write w's socket.
-func (g *Graph) queuedOnDescriptor(w *Wait, t team) bool {
+// queuedOnDescriptor reports whether a goroutine outside the run's workers waits for its turn to read or write w's socket.
+func (g *Graph) queuedOnDescriptor(w *Wait, ws workers) bool {
 	return slices.ContainsFunc(g.sharingIndex().behindDescriptor, func(other *Wait) bool {
 		wanted := other.descriptor()
-		return !t.has(other) && slices.ContainsFunc(g.onConnection[w.connection], func(user *Wait) bool {
+		return !ws.has(other) && slices.ContainsFunc(g.onConnection[w.connection], func(user *Wait) bool {
 			used := user.descriptor()
 			return wanted == used || wanted == 0 || used == 0
 		})
@@ -96,17 +96,17 @@ func (w *Wait) wrapped() bool {
 	return outside >= 0 && slices.ContainsFunc(w.Symbols[outside:], func(s *classify.Symbol) bool { return s.Pkg == rules.NetHTTP })
 }
 
-// resultAwaited reports whether a goroutine outside the team waits for what w's first frames go on to signal.
-func (g *Graph) resultAwaited(w *Wait, frames int, t team) bool {
+// resultAwaited reports whether a goroutine outside the run's workers waits for what w's first frames go on to signal.
+func (g *Graph) resultAwaited(w *Wait, frames int, ws workers) bool {
 	// A worker that takes requests from a queue may be about to answer anyone's.
-	takesRequests := w != t.members[0] && slices.ContainsFunc(w.facts().Reaches, func(ref stackdump.Reference) bool { return ref.Use == stackdump.Receives })
+	takesRequests := w != ws.members[0] && slices.ContainsFunc(w.facts().Reaches, func(ref stackdump.Reference) bool { return ref.Use == stackdump.Receives })
 	for _, ref := range w.facts().Reaches {
 		if ref.Frame >= frames || ref.Use == stackdump.Receives || ref.Use == stackdump.Acquires || ref.Use == stackdump.InReach {
 			continue
 		}
 		waiters := g.objectIndex().waiters[ref.Addr]
 		for _, other := range waiters[:min(len(waiters), maxCandidates)] {
-			if t.has(other) || t.has(g.Goroutine(other.G.Parent)) && len(other.Runs) == 0 || other.Background || other.Phase.Kind == diagnose.PoolWait {
+			if ws.has(other) || ws.has(g.Goroutine(other.G.Parent)) && len(other.Runs) == 0 || other.Background || other.Phase.Kind == diagnose.PoolWait {
 				continue
 			}
 			// A loop that takes whatever comes, such as a logger's, does not depend on this call.
@@ -120,10 +120,10 @@ func (g *Graph) resultAwaited(w *Wait, frames int, t team) bool {
 
 // mayFollow reports whether another run waits for a signal, from nobody that is known, elsewhere in
 // one of w's first frames. That is how the followers of a hand-written singleflight look.
-func (g *Graph) mayFollow(w *Wait, frames int, t team) bool {
+func (g *Graph) mayFollow(w *Wait, frames int, ws workers) bool {
 	for at, name := range w.Names[:frames] {
 		for _, other := range g.sharingIndex().unexplained[name] {
-			if !t.has(other) && other.Stack.Frames[other.Inner].Line != w.Stack.Frames[at].Line {
+			if !ws.has(other) && other.Stack.Frames[other.Inner].Line != w.Stack.Frames[at].Line {
 				return true
 			}
 		}
@@ -133,7 +133,7 @@ func (g *Graph) mayFollow(w *Wait, frames int, t team) bool {
 
 // unexplained reports whether w waits for some goroutine, and neither memory nor its children say which.
 func (g *Graph) unexplained(w *Wait) bool {
-	c := g.unranked(w)
+	c := g.cause(w)
 	return len(c.Links) == 0 && c.Unlinked == 0 && (len(w.Awaits()) == 0 || slices.ContainsFunc(w.Awaits(), func(o stackdump.Object) bool {
 		return fromGoroutine(o) && (!g.searched(o) || g.withinReach(o))
 	}))
@@ -192,18 +192,18 @@ func (w *Wait) inCall() bool {
 	return w.Park&(rules.OnLock|rules.OnSend) != 0 || w.awaitsAnswer()
 }
 
-// queuedFor reports whether a goroutine outside the team seems to wait for its turn on w's connection:
+// queuedFor reports whether a goroutine outside the run's workers seems to wait for its turn on w's connection:
 // it waits for a lock that w holds, or inside the function or the object that does w's I/O.
-func (g *Graph) queuedFor(w *Wait, t team) bool {
-	outsider := func(other *Wait) bool { return !t.has(other) }
+func (g *Graph) queuedFor(w *Wait, ws workers) bool {
+	outsider := func(other *Wait) bool { return !ws.has(other) }
 	for _, held := range w.facts().Holds {
 		if slices.ContainsFunc(g.objectIndex().waiters[held.Addr], func(other *Wait) bool { return outsider(other) && !other.Background }) {
 			return true
 		}
 	}
 	queued := func(other *Wait) bool {
-		if c := g.unranked(other); len(c.Links) > 0 && c.Links[0].Proven() {
-			return outsider(other) && slices.ContainsFunc(c.Links[:min(len(c.Links), maxCandidates)], func(l Link) bool { return t.has(l.To) })
+		if c := g.cause(other); len(c.Links) > 0 && c.Links[0].Proven() {
+			return outsider(other) && slices.ContainsFunc(c.Links[:min(len(c.Links), maxCandidates)], func(l Link) bool { return ws.has(l.To) })
 		}
 		return outsider(other)
 	}

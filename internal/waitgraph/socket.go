@@ -120,3 +120,13 @@ func (w *Wait) peer() string {
 	}
 	return w.Socket.Peer
 }
+
+// PeerName is the host name that was dialled for w's call, or empty.
+func (w *Wait) PeerName() string {
+	for _, g := range append([]*Wait{w}, w.helpers...) {
+		if c := g.facts().Connection; c != nil && c.PeerName != "" {
+			return c.PeerName
+		}
+	}
+	return ""
+}

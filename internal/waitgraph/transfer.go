@@ -27,8 +27,8 @@ func (g *Graph) findTransfers() {
 			continue
 		}
 		for _, w := range k.Members {
-			if caller := g.Goroutine(w.G.Parent); caller != nil && caller.transfer() == starter && (caller.Mover == nil || w.G.Wait < caller.Mover.G.Wait) {
-				caller.Mover = w
+			if caller := g.Goroutine(w.G.Parent); caller != nil && caller.transfer() == starter && (caller.IOWorker == nil || w.G.Wait < caller.IOWorker.G.Wait) {
+				caller.IOWorker = w
 			}
 		}
 	}

@@ -2,24 +2,10 @@ package waitgraph
 
 import (
 	"slices"
-	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/stackdump"
-)
-
-// The phases that no stack shows.
-var (
-	// Crashed is that of the goroutine that ended the process.
-	Crashed = &rules.Rule{
-		Kind: diagnose.Unknown, What: "it crashed the process, and waits for nothing", Span: rules.Endless, Honours: diagnose.NotKnown,
-		Fix: rules.Fix{Change: "fix the fault that the message above the dump names"},
-	}
-	pollingLock = &rules.Rule{
-		Kind: diagnose.FileIO, What: "waiting for a file lock, which it seems to retry between sleeps", Span: rules.Ends, Honours: diagnose.NotKnown,
-		Fix: rules.Fix{Change: "put a limit on the wait for the lock, such as the library's open timeout"},
-	}
 )
 
 // amendPhases applies what the dump says of single goroutines.
@@ -28,10 +14,10 @@ func (g *Graph) amendPhases() {
 	for i := range g.Waits {
 		w := &g.Waits[i]
 		if r := w.Resource(); r != nil && r.Polled {
-			w.Phase = pollingLock
+			w.Phase = rules.PollingLock
 		}
 		if (crash.Kind == stackdump.Panic || crash.Kind == stackdump.Fatal) && crash.Goroutine != 0 && w.G.ID == crash.Goroutine {
-			w.Phase = Crashed
+			w.Phase = rules.Crashed
 		}
 	}
 }
@@ -68,10 +54,10 @@ func (w *Wait) Pauses() bool {
 	return w.HasTimer() && w.Ticker() == nil && !slices.ContainsFunc(w.Awaits(), func(o stackdump.Object) bool { return o.Timer == nil && !o.ContextDone && !w.NamedRetry })
 }
 
-// TimeLeft is how soon w's own timeout fires, if it is known to have one.
-func (w *Wait) TimeLeft() (time.Duration, bool) {
-	if t := (Chain{End: w}).Timeout(w); t != nil && t.Source != stackdump.NoTimeout {
-		return t.In, true
+// Timeout is w's own, or nil if it is not known to have one.
+func (w *Wait) Timeout() *stackdump.Timeout {
+	if t := (Chain{Start: w, End: w}).timeout(); t != nil && t.Source != stackdump.NoTimeout {
+		return t
 	}
-	return 0, false
+	return nil
 }

@@ -1,12 +1,38 @@
 package waitgraph
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
+
+// Limits are what can end the wait that starts a chain.
+type Limits struct {
+	// Honours says whether cancelling a context that reaches the call would end it.
+	Honours diagnose.Answer
+	// ContextReached says whether its run's context does reach it. It is nil if that is not known, or if there is no run.
+	ContextReached *bool
+	// Timeout is the first deadline on the chain. It is nil if that is not known.
+	Timeout *stackdump.Timeout
+}
+
+// Limits says nothing against a cancel or a timeout where code that is not on the chain may pass one on.
+func (g *Graph) Limits(c Chain) Limits {
+	l := Limits{Honours: c.honours(), ContextReached: c.contextReached(), Timeout: c.timeout()}
+	byCancel, byTimer := g.relays(c)
+	if byCancel && (l.ContextReached == nil || !*l.ContextReached) {
+		if l.ContextReached = nil; l.Honours == diagnose.No {
+			l.Honours = diagnose.NotKnown
+		}
+	}
+	if l.Timeout != nil && l.Timeout.Source == stackdump.NoTimeout && (byCancel || byTimer) {
+		l.Timeout = nil
+	}
+	return l
+}
 
 // Called is the function that the site called, or empty.
 func (w *Wait) Called() string {
@@ -18,18 +44,10 @@ func (w *Wait) Called() string {
 
 func (w *Wait) takesNoContext() bool { return rules.WithContext(w.Called()) != "" }
 
-// waits lists the goroutines of a chain that starts at w.
-func (c Chain) waits(w *Wait) []*Wait {
-	all := []*Wait{w}
-	for _, l := range c.Links {
-		all = append(all, l.To)
-	}
-	return all
-}
-
-// ContextReached says whether the call at the end of w's chain listens to the context of the run that
+// contextReached says whether the call at the end of the chain listens to the context of the run that
 // it works for. It is nil if that is not known, or if there is no run.
-func (c Chain) ContextReached(w *Wait) *bool {
+func (c Chain) contextReached() *bool {
+	w := c.Start
 	if own := w.listens(w); own != nil && *own || c.End == w || c.Cycle {
 		return own
 	}
@@ -66,11 +84,14 @@ func (w *Wait) listens(owner *Wait) *bool {
 	return nil
 }
 
-// Timeout is the first deadline that ends a wait on w's chain. It is nil if that is not known.
-func (c Chain) Timeout(w *Wait) *stackdump.Timeout {
+// timeout is the first deadline that ends a wait on the chain. It is nil if that is not known.
+func (c Chain) timeout() *stackdump.Timeout {
+	w := c.Start
 	waits, first, known := []*Wait{w}, stackdump.Timeout{}, c.Proven() && !c.uneven
 	if known {
-		waits = c.waits(w)
+		for _, l := range c.Links {
+			waits = append(waits, l.To)
+		}
 	}
 	consider := func(t stackdump.Timeout) {
 		if t.Source != stackdump.NoTimeout && (first.Source == stackdump.NoTimeout || t.In < first.In) {
@@ -80,7 +101,7 @@ func (c Chain) Timeout(w *Wait) *stackdump.Timeout {
 	for _, waiter := range waits {
 		facts := waiter.facts()
 		// A holder that pauses may do so again, and so will whatever polls for a file lock.
-		if waiter != w && waiter.Pauses() || waiter.Phase == pollingLock {
+		if waiter != w && waiter.Pauses() || waiter.Phase == rules.PollingLock {
 			known = false
 			continue
 		}
@@ -112,12 +133,38 @@ func (c Chain) Timeout(w *Wait) *stackdump.Timeout {
 	return &first
 }
 
-// PeerName is the host name that was dialled for w's call, or empty.
-func (w *Wait) PeerName() string {
-	for _, g := range append([]*Wait{w}, w.helpers...) {
-		if c := g.facts().Connection; c != nil && c.PeerName != "" {
-			return c.PeerName
+// relays says whether code that is not on a chain may end it when its run is cancelled, and when a
+// timer fires. That is a context.AfterFunc or a goroutine of the caller's, which may close the
+// connection or cancel the call's context, or the other end of a channel that was not looked for.
+func (g *Graph) relays(c Chain) (cancel, timer bool) {
+	w, end := c.Start, c.End
+	if !end.awaitsLock() && !end.Phase.Network() && len(g.cause(end).Links) == 0 &&
+		slices.ContainsFunc(end.Awaits(), func(o stackdump.Object) bool { return fromGoroutine(o) && !g.covered(o) }) {
+		return true, true
+	}
+	if ctx := end.facts().Context; end.Park&(rules.OnSocket|rules.OnCond|rules.OnProcess) == 0 && (ctx == nil || !ctx.Cancellable) {
+		return false, false
+	}
+	run := cmp.Or(w.facts().Cancel, &stackdump.Cancel{})
+	cancel = run.Calls
+	for _, caller := range slices.Compact([]*Wait{w, end}) {
+		children := g.childIndex().byParent[caller.G.ID]
+		for _, child := range children[:min(len(children), maxHelpers)] {
+			if child != end && !child.Described && child.Ticker() == nil {
+				cancel = cancel || slices.ContainsFunc(child.Awaits(), func(o stackdump.Object) bool { return slices.Contains(run.Closes, o.Addr) })
+				timer = timer || child.HasTimer()
+			}
 		}
 	}
-	return ""
+	return cancel, timer
+}
+
+// honours says whether cancelling a context that reaches the call would end the wait.
+func (c Chain) honours() diagnose.Answer {
+	w, child := c.Start, c.LastChild()
+	// A select may have a case for the context, whatever its child does.
+	if child != nil && !c.Cycle && w.Phase.Honours != diagnose.Yes && (child.Phase.Honours == diagnose.Yes || !w.Phase.Signalled() && w.Phase.Kind != diagnose.Unknown) {
+		return child.Phase.Honours
+	}
+	return w.Phase.Honours
 }

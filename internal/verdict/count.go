@@ -18,8 +18,8 @@ type place struct {
 
 func placeOf(k *waitgraph.Bucket) place { return place{k.Site, k.Rule.What} }
 
-// A pile is the number of goroutines at a place, over the samples.
-type pile struct {
+// A placeCount is the number of goroutines at a place, over the samples.
+type placeCount struct {
 	count int
 	// arrived is set if the sample before had none.
 	arrived bool
@@ -31,8 +31,8 @@ type pile struct {
 
 // A growth is a stretch of samples in which goroutines came to a place and none left.
 type growth struct {
-	since              time.Time
-	from, looks, rises int
+	since                time.Time
+	from, samples, rises int
 	// proven is set once it has risen in nearly every sample for the minimum wait.
 	proven bool
 }
@@ -44,14 +44,14 @@ type Trend struct {
 }
 
 const (
-	// minPile is the fewest goroutines whose number means anything.
-	minPile = 5
-	// minRises is how many samples in which a pile grew tell a leak from a burst.
+	// minCount is the fewest goroutines whose number means anything.
+	minCount = 5
+	// minRises is how many samples in which a count rose tell a leak from a burst.
 	minRises = 4
 )
 
-func (h *History) countPiles(g *waitgraph.Graph) {
-	counts, stayed := map[place]int{}, map[place]int{}
+func (h *History) countPlaces(g *waitgraph.Graph) {
+	totals, stayed := map[place]int{}, map[place]int{}
 	for _, k := range g.Buckets {
 		at, n := placeOf(k), 0
 		for _, w := range k.Members {
@@ -59,54 +59,54 @@ func (h *History) countPiles(g *waitgraph.Graph) {
 				n++
 			}
 		}
-		counts[at] += k.Count
+		totals[at] += k.Count
 		stayed[at] += n
 	}
-	follows := h.latest != nil && whole(h.latest.Dump) && whole(g.Dump) && h.latest.Classifier.HidesRuntime() == g.Classifier.HidesRuntime()
-	piles := make(map[place]pile, len(counts))
-	for at, count := range counts {
-		p := pile{first: count}
+	follows := h.latest != nil && h.latest.Whole() && g.Whole() && h.latest.Classifier.HidesRuntime() == g.Classifier.HidesRuntime()
+	counts := make(map[place]placeCount, len(totals))
+	for at, count := range totals {
+		p := placeCount{first: count}
 		if follows {
-			p = h.piles[at]
+			p = h.counts[at]
 			p.arrived, p.fell, p.samples = p.count == 0 && !g.Classifier.HidesRuntime(), p.fell || count < p.count, max(p.samples, 1)
 		}
 		left := count < p.count || g.HasIDs && follows && h.latest.HasIDs && stayed[at] < p.count
 		p.growth.next(p.count, count, left, g.Dump.Time, h.MinWait)
 		p.count, p.samples = count, p.samples+1
-		piles[at] = p
+		counts[at] = p
 	}
-	h.piles = piles
+	h.counts = counts
 }
 
 func (g *growth) next(before, count int, left bool, now time.Time, minWait time.Duration) {
-	g.looks++
+	g.samples++
 	if count > before {
 		g.rises++
 	}
 	switch {
-	case left, before == 0, !g.proven && (g.looks-g.rises-1)*4 > g.looks:
+	case left, before == 0, !g.proven && (g.samples-g.rises-1)*4 > g.samples:
 		*g = growth{since: now, from: count}
-	case g.rises >= minRises && count-g.from >= minPile && count > before && between(g.since, now) >= minWait:
+	case g.rises >= minRises && count-g.from >= minCount && count > before && between(g.since, now) >= minWait:
 		g.proven = true
 	}
 }
 
 // Trend compares the samples at the place where a bucket's goroutines wait.
 func (j *Judge) Trend(k *waitgraph.Bucket) Trend {
-	p := j.history.piles[placeOf(k)]
+	p := j.history.counts[placeOf(k)]
 	if p.growth.proven {
-		return Trend{First: p.growth.from, Last: p.count, Samples: p.growth.looks + 1, Growing: true}
+		return Trend{First: p.growth.from, Last: p.count, Samples: p.growth.samples + 1, Growing: true}
 	}
-	if p.samples < 2 || max(p.first, p.count) < minPile {
+	if p.samples < 2 || max(p.first, p.count) < minCount {
 		return Trend{}
 	}
 	return Trend{First: p.first, Last: p.count, Samples: p.samples, Growing: !p.fell && p.count > p.first, Shrinking: p.count*10 < p.first*9}
 }
 
-// pilingUp reports whether w is in a pile that keeps growing, and if so for how long it has. Streams,
+// accumulating reports whether the number of goroutines at w's place keeps growing, and if so for how long it has. Streams,
 // subscribers and sleepers add up as clients come.
-func (j *Judge) pilingUp(w *waitgraph.Wait) (time.Duration, bool) {
-	g := j.history.piles[placeOf(w.Bucket)].growth
+func (j *Judge) accumulating(w *waitgraph.Wait) (time.Duration, bool) {
+	g := j.history.counts[placeOf(w.Bucket)].growth
 	if !g.proven || !j.meantToEnd(w) && (w.Park&(rules.OnChannel|rules.OnCond|rules.OnWaitGroup) == 0 || w.HasTimer() || w.NamedStream()) {
 		return 0, false
 	}
@@ -139,7 +139,7 @@ func servedQueues(then, now *sample) map[queue]bool {
 		w := now.Goroutine(before.G.ID)
 		switch {
 		case w != nil && placeOf(w.Bucket) == placeOf(before.Bucket):
-		case kind == diagnose.Lock && (w != nil || whole(now.Dump)),
+		case kind == diagnose.Lock && (w != nil || now.Whole()),
 			w != nil && slices.ContainsFunc(w.Stack.Frames, func(f stackdump.Frame) bool { return f.Func == before.Site.Func }):
 			served[queueOf(before)] = true
 		}

@@ -7,41 +7,41 @@ import (
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
-// A team is a run's goroutine, and those that are proven to work for that run alone while it waits for them.
-type team struct {
+// workers are a run's goroutine, and those that are proven to work for that run alone while it waits for them.
+type workers struct {
 	members []*Wait
-	// waiter has the member that waits for each. It is nil for a team of one.
+	// waiter has the member that waits for each. It is nil if there is only the first.
 	waiter map[*Wait]*Wait
 }
 
-func (t team) has(w *Wait) bool { return w == t.members[0] || t.waiter[w] != nil }
+func (ws workers) has(w *Wait) bool { return w == ws.members[0] || ws.waiter[w] != nil }
 
-func (g *Graph) teamOf(w *Wait, run *Run) team {
-	t := team{members: []*Wait{w}}
-	for i := 0; i < len(t.members); i++ {
-		c := g.unranked(t.members[i])
+func (g *Graph) workersOf(w *Wait, run *Run) workers {
+	ws := workers{members: []*Wait{w}}
+	for i := 0; i < len(ws.members); i++ {
+		c := g.cause(ws.members[i])
 		if c.common {
 			continue
 		}
 		for _, l := range c.Links {
 			// Whoever has a lock or a connection that the run wants is not working for it, whoever started it.
 			works := l.Proven() && l.Via != ViaLock && l.Via != ViaConnection
-			if l.From = t.members[i]; works && !t.has(l.To) && l.worksOnlyFor(run, t, g.Goroutine(l.To.G.Parent)) {
-				if t.waiter == nil {
-					t.waiter = map[*Wait]*Wait{}
+			if l.From = ws.members[i]; works && !ws.has(l.To) && l.worksOnlyFor(run, ws, g.Goroutine(l.To.G.Parent)) {
+				if ws.waiter == nil {
+					ws.waiter = map[*Wait]*Wait{}
 				}
-				t.members, t.waiter[l.To] = append(t.members, l.To), l.From
+				ws.members, ws.waiter[l.To] = append(ws.members, l.To), l.From
 			}
 		}
 	}
-	return t
+	return ws
 }
 
 // worksOnlyFor reports whether what To is doing was begun by a run. A run may also wait for a feed or
 // a service that was there before it, which its goroutine or an earlier run started.
-func (l Link) worksOnlyFor(run *Run, t team, parent *Wait) bool {
+func (l Link) worksOnlyFor(run *Run, ws workers, parent *Wait) bool {
 	child := l.To
-	if !t.has(parent) {
+	if !ws.has(parent) {
 		return l.handedOver() && (child.carries(run) || child.Phase.Conn == rules.Exclusive)
 	}
 	labelled := child.labels.slot != "" && (child.labels.slot == run.Slot || child.labels.slot == parent.labels.slot)
