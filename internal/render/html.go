@@ -2,7 +2,7 @@ package render
 
 import (
 	"crypto/sha256"
-	_ "embed" // The page is part of the binary.
+	"embed"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -16,22 +16,18 @@ import (
 	"github.com/stuckdump/stuckdump/report"
 )
 
-var (
-	//go:embed page/page.css
-	pageStyle string
-	//go:embed page/dom.js
-	domScript string
-	//go:embed page/findings.js
-	findingsScript string
-	//go:embed page/graph.js
-	graphScript string
-	//go:embed page/tables.js
-	tablesScript string
-	//go:embed page/main.js
-	mainScript string
-	//go:embed page/live.js
-	liveScript string
-)
+//go:embed page
+var pageFiles embed.FS
+
+// joinFiles has line ends as a browser hashes them, which a checkout on Windows may have changed.
+func joinFiles(names ...string) string {
+	var text []byte
+	for _, name := range names {
+		data, _ := pageFiles.ReadFile("page/" + name) // It is part of the binary.
+		text = append(text, data...)
+	}
+	return strings.ReplaceAll(string(text), "\r\n", "\n")
+}
 
 // HTML writes the report as one page that needs no other file and no network.
 func HTML(w io.Writer, r *report.Report) error {
@@ -53,9 +49,7 @@ type pageShell struct {
 }
 
 var page = sync.OnceValue(func() pageShell {
-	// Browsers hash text after normalising its line ends, which a checkout on Windows may have changed.
-	normalise := strings.NewReplacer("\r\n", "\n").Replace
-	style, script := normalise(pageStyle), normalise(domScript+findingsScript+graphScript+tablesScript+mainScript+liveScript)
+	style, script := joinFiles("page.css"), joinFiles("dom.js", "findings.js", "graph.js", "tables.js", "main.js", "live.js")
 	policy := fmt.Sprintf("default-src 'none'; script-src %s; style-src %s; connect-src 'self'; img-src data:; "+
 		"base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'", policyHash(script), policyHash(style))
 	return pageShell{

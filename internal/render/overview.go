@@ -71,7 +71,7 @@ func newOverview(r *report.Report) *overview {
 			raise(suspended)
 		}
 	}
-	if o.goroutines == 0 && len(r.Events) > 0 {
+	if o.goroutines == 0 && slices.ContainsFunc(r.Events, func(e report.Event) bool { return !e.CountsGoroutines }) {
 		o.unit = "run"
 	}
 	for i := range r.Findings {
@@ -151,31 +151,6 @@ func (o *overview) details() string {
 
 func (o *overview) idleText() string {
 	return words.Around("", counted(o.idle, o.unit), " in waits that show no sign of a fault")
-}
-
-// findingRows are the rows of an alert, and the replicas that have the finding, naming up to limit.
-func (o *overview) findingRows(f *diagnose.Finding, limit int) []describe.Row {
-	rows := describe.Finding(f)
-	if text := o.replicas(f, limit); text != "" {
-		where := slices.IndexFunc(rows, func(r describe.Row) bool { return r.Label == "where" })
-		rows = slices.Insert(rows, where+1, describe.Row{Label: "replicas", Text: text})
-	}
-	return rows
-}
-
-// count is the size of a finding, unless that is one.
-func (o *overview) count(f *diagnose.Finding) string {
-	if f.Count < 2 {
-		return ""
-	}
-	return words.Plural(f.Count, o.unit)
-}
-
-func waited(f *diagnose.Finding) string {
-	if f.WaitApproximate {
-		return words.Around("for about ", words.Seconds(f.WaitSeconds), "")
-	}
-	return words.Around("for at least ", words.Seconds(f.WaitSeconds), "")
 }
 
 // counted is a count with its noun, or nothing for none.

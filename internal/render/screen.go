@@ -70,13 +70,13 @@ func (s *screen) row(label string, spans ...span) {
 }
 
 // rows writes up to limit texts under one label, and counts the rest.
-func (s *screen) rows(label string, look style, texts []string, limit int) {
+func (s *screen) rows(label string, textStyle style, texts []string, limit int) {
 	for i, text := range texts {
 		if i == limit && len(texts) > limit+1 {
 			s.row(label, span{faint, ellipsis + " " + words.Thousands(len(texts)-limit) + " more"})
 			return
 		}
-		s.row(label, span{look, text})
+		s.row(label, span{textStyle, text})
 		label = ""
 	}
 }
@@ -88,18 +88,18 @@ func (s *screen) wrap(indent string, spans []span) {
 		return
 	}
 	text := joinPrintable(spans)
-	var margin []span
-	for start, room := 0, s.width; ; margin, room = []span{{plain, indent}}, s.width-len(indent) {
+	var lead []span
+	for start, room := 0, s.width; ; lead, room = []span{{plain, indent}}, s.width-len(indent) {
 		end := start + prefix(text[start:], room)
 		if end == len(text) {
-			s.write(append(margin, between(spans, start, end)...))
+			s.write(append(lead, between(spans, start, end)...))
 			return
 		}
 		// The spaces of a label or an indent are no place to break.
 		if head := strings.TrimRight(text[start:start+max(0, strings.LastIndexByte(text[start:end+1], ' '))], " "); len(head) > len(indent)-start && head != "" {
 			end = start + len(head)
 		}
-		s.write(append(margin, between(spans, start, end)...))
+		s.write(append(lead, between(spans, start, end)...))
 		if start = len(text) - len(strings.TrimLeft(text[end:], " ")); start == len(text) {
 			return
 		}

@@ -54,7 +54,7 @@ func Text(w io.Writer, r *report.Report, opts TextOptions) error {
 	for i, f := range full {
 		t.finding(f)
 		if i == 0 || t.all {
-			t.grounds(f, min(len(rest), minTableRows)+1)
+			t.evidence(f, min(len(rest), minTableRows)+1)
 		}
 	}
 	t.table(rest)
@@ -110,23 +110,15 @@ func oneHang(a, b *diagnose.Finding) bool {
 // room is how many lines of the screen are left.
 func (t *textWriter) room() int { return screenLines - t.lines }
 
-func verdictStyle(v diagnose.Verdict) style {
-	switch v {
-	case diagnose.Stuck:
-		return red
-	case report.Over:
-		return green
-	}
-	return yellow
-}
+var toneStyles = map[tone]style{bad: red, warn: yellow, good: green}
 
 func (t *textWriter) finding(f *diagnose.Finding) {
 	t.line()
-	badge, kind := strings.ToUpper(string(f.Verdict)), " "+describe.Kind(f)
+	badge, kind := findingBadge(f), " "+describe.Kind(f)
 	if describe.Crashed(f) {
-		badge, kind = "CRASHED", ""
+		kind = ""
 	}
-	t.line(span{verdictStyle(f.Verdict), badge}, span{bold, kind},
+	t.line(span{toneStyles[badge.Tone], strings.ToUpper(badge.Text)}, span{bold, kind},
 		span{plain, words.Around(": ", words.JoinSet(", ", describe.Job(f.Job), t.count(f), waited(f)), "")})
 	for _, r := range t.findingRows(f, t.limit(shownNames)) {
 		t.row(r.Label, span{rowStyles[r.Label], r.Text})
@@ -135,8 +127,8 @@ func (t *textWriter) finding(f *diagnose.Finding) {
 
 var rowStyles = map[string]style{"panic": red, "deadlock": red, "ends": red, "where": cyan, "replicas": bold, "cause": bold, "next": bold}
 
-// grounds writes a finding's evidence and stacks, and tries to leave some lines of the screen.
-func (t *textWriter) grounds(f *diagnose.Finding, leave int) {
+// evidence writes a finding's evidence and stacks, and tries to leave some lines of the screen.
+func (t *textWriter) evidence(f *diagnose.Finding, leave int) {
 	t.rows("why", plain, f.Evidence, t.limit(shownPerLabel))
 	room := min(t.room()-leave, maxStackLines)
 	if f.Root == nil || len(f.Root.Stack) == 0 {

@@ -4,12 +4,10 @@ import (
 	"github.com/stuckdump/stuckdump/internal/words"
 )
 
-var verdictStyles = map[verdict]style{allClear: green, notKnown: yellow, tooYoung: yellow, crashed: red, unread: red, stuck: red, suspended: red}
-
 // header writes the verdict, and the programs that it is about.
 func (t *textWriter) header() {
 	claim, scope := t.headline()
-	t.line(span{verdictStyles[t.verdict], claim}, span{plain, scope}, span{faint, words.Around(" (", t.details(), ")")})
+	t.line(span{toneStyles[verdictTones[t.verdict]], claim}, span{plain, scope}, span{faint, words.Around(" (", t.details(), ")")})
 	var programs []string
 	for _, s := range t.report.Sources {
 		if s.Program != nil {

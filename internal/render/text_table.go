@@ -29,17 +29,14 @@ func (t *textWriter) table(findings []*diagnose.Finding) {
 	}
 	t.line()
 	for _, f := range findings[:shown] {
-		var replicas, behind string
-		if f.Root != nil {
-			behind = words.Around("behind ", describe.ShortName(f.Root.Site), "")
-		}
+		badge, replicas := findingBadge(f), ""
 		if len(t.sources) > 1 && len(f.Sources) > 0 {
 			replicas = fmt.Sprintf("%d of %d replicas", len(f.Sources), len(t.sources))
 		}
-		t.clipped(span{verdictStyle(f.Verdict), pad(string(f.Verdict), len(diagnose.Waiting))},
+		t.clipped(span{toneStyles[badge.Tone], pad(badge.Text, len(diagnose.Waiting))},
 			span{plain, fmt.Sprintf(" %*s × %s  ", countWidth, words.Thousands(f.Count), pad(describe.Kind(f), kindWidth))},
 			span{cyan, cmp.Or(describe.ShortName(f.Site), f.What)},
-			span{faint, words.Around("  ", words.JoinSet(", ", describe.ShortLocation(f.Site), describe.Job(f.Job), behind, f.Peer, words.Seconds(f.WaitSeconds), replicas), "")})
+			span{faint, words.Around("  ", words.JoinSet(", ", describe.ShortLocation(f.Site), describe.Job(f.Job), behind(f), f.Peer, words.Seconds(f.WaitSeconds), replicas), "")})
 	}
 	if folded := findings[shown:]; len(folded) > 0 {
 		goroutines := 0

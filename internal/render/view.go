@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -12,38 +11,22 @@ import (
 	"github.com/stuckdump/stuckdump/report"
 )
 
-// A tone is a colour of the page.
-type tone string
-
-const (
-	bad     tone = "bad"
-	warn    tone = "warn"
-	good    tone = "good"
-	neutral tone = "idle"
-)
-
 // A view is all that the page shows, of a report or of a status. Its sentences are made here, so
 // that they are those of the text; the script only draws.
 type view struct {
 	// Live is set for a status, whose Time is the process's clock and whose Started tells a restart.
-	Live     bool           `json:"live,omitempty"`
-	Time     time.Time      `json:"time"`
-	Started  time.Time      `json:"started,omitzero"`
-	Tone     tone           `json:"tone"`
-	Headline string         `json:"headline"`
-	Details  string         `json:"details"`
-	Notices  []toned        `json:"notices,omitempty"`
-	Cards    []card         `json:"cards,omitempty"`
-	Jobs     []jobRow       `json:"jobs,omitempty"`
-	Runs     []runRow       `json:"runs,omitempty"`
-	Events   []report.Event `json:"events,omitempty"`
-	Sources  []sourceRow    `json:"sources,omitempty"`
-}
-
-// toned is a badge or a notice.
-type toned struct {
-	Tone tone   `json:"tone"`
-	Text string `json:"text"`
+	Live     bool        `json:"live,omitempty"`
+	Time     time.Time   `json:"time"`
+	Started  time.Time   `json:"started,omitzero"`
+	Tone     tone        `json:"tone"`
+	Headline string      `json:"headline"`
+	Details  string      `json:"details"`
+	Notices  []toned     `json:"notices,omitempty"`
+	Cards    []card      `json:"cards,omitempty"`
+	Jobs     []jobRow    `json:"jobs,omitempty"`
+	Runs     []runRow    `json:"runs,omitempty"`
+	Events   []eventRow  `json:"events,omitempty"`
+	Sources  []sourceRow `json:"sources,omitempty"`
 }
 
 // A card is a finding, or an open incident.
@@ -67,6 +50,18 @@ type runRow struct {
 	Waits string `json:"waits,omitempty"`
 }
 
+type eventRow struct {
+	Tone   tone         `json:"tone"`
+	Fields report.Event `json:"fields"`
+}
+
+func eventRows(events []report.Event) (rows []eventRow) {
+	for _, e := range events {
+		rows = append(rows, eventRow{levelTones[e.Level()], e})
+	}
+	return rows
+}
+
 type sourceRow struct {
 	Name       string `json:"name"`
 	State      toned  `json:"state"`
@@ -74,14 +69,12 @@ type sourceRow struct {
 	Goroutines int    `json:"goroutines"`
 }
 
-var verdictTones = map[verdict]tone{allClear: good, notKnown: warn, tooYoung: warn, crashed: bad, unread: bad, stuck: bad, suspended: bad}
-
 // namesInPage is how many replicas a card names. The table of sources has them all.
 const namesInPage = 12
 
 func reportView(r *report.Report, now time.Time) *view {
 	o := newOverview(r)
-	v := &view{Tone: verdictTones[o.verdict], Events: slices.Clone(r.Events)}
+	v := &view{Tone: verdictTones[o.verdict], Events: eventRows(r.Events)}
 	slices.Reverse(v.Events)
 	claim, scope := o.headline()
 	if o.verdict == stuck {
@@ -89,7 +82,7 @@ func reportView(r *report.Report, now time.Time) *view {
 	}
 	v.Headline = claim + scope
 	if o.verdict == tooYoung {
-		v.Notices = append(v.Notices, toned{warn, "Nothing shows yet that the waits below have lasted long enough to be hangs. A longer look, with --interval 1m, settles it."})
+		v.Notices = append(v.Notices, toned{warn, "Nothing shows yet that the waits below have lasted long enough to be hangs. Sampling for longer, with --interval 1m, settles it."})
 	}
 	for i := range r.Findings {
 		v.Cards = append(v.Cards, o.card(i))
@@ -107,39 +100,28 @@ func reportView(r *report.Report, now time.Time) *view {
 	return v
 }
 
+// brief is enough of a finding to choose it from a list.
+func brief(f *diagnose.Finding) string {
+	var caller string
+	if len(f.Callers) > 0 {
+		caller = "called by " + describe.ShortName(f.Callers[0])
+	}
+	return words.JoinSet(" · ", describe.ShortLocation(f.Site), caller, behind(f), describe.Address(f), f.Resource)
+}
+
 func (o *overview) card(i int) card {
 	f := &o.report.Findings[i]
 	c := card{
-		Key: fmt.Sprint("finding-", i+1), Badge: toned{warn, string(f.Verdict)}, Idle: !o.needsAttention(f) && !f.Leak,
+		Key: fmt.Sprint("finding-", i+1), Badge: findingBadge(f), Idle: !o.needsAttention(f) && !f.Leak,
 		Brief: brief(f), Size: words.JoinSet(" ", o.count(f), waited(f)), Rows: o.findingRows(f, namesInPage), Finding: f,
 	}
-	switch {
-	case c.Idle:
+	if c.Idle {
 		c.Badge.Tone = neutral
-	case f.Verdict == diagnose.Stuck:
-		c.Badge.Tone = bad
-	case f.Verdict == report.Over:
-		c.Badge.Tone = good
 	}
 	if len(o.sources) > 1 {
 		c.Brief = words.JoinSet(" · ", c.Brief, words.Around("in ", words.Some(f.Sources, shownPerLabel), ""))
 	}
 	return c
-}
-
-// brief is enough of a finding to choose it from a list.
-func brief(f *diagnose.Finding) string {
-	var caller, behind string
-	if len(f.Callers) > 0 {
-		caller = "called by " + describe.ShortName(f.Callers[0])
-	}
-	if f.Root != nil {
-		behind = words.Around("behind ", cmp.Or(describe.ShortName(f.Root.Site), describe.Job(f.Root.Job)), "")
-	}
-	if f.Root != nil && f.Root.Inferred {
-		behind = words.Around("likely ", behind, "")
-	}
-	return words.JoinSet(" · ", describe.ShortLocation(f.Site), caller, behind, describe.Address(f), f.Resource)
 }
 
 // addSources adds what each source has to say, and a table of them with the worst first.

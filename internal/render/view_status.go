@@ -25,7 +25,7 @@ var alarmBadges = map[report.EventType]toned{
 }
 
 func statusView(s *report.Status) *view {
-	v := &view{Live: true, Time: s.Time, Started: s.Started, Events: s.Recent}
+	v := &view{Live: true, Time: s.Time, Started: s.Started, Events: eventRows(s.Recent)}
 	v.addRuns(s.Runs, "")
 	v.addIncidents(s)
 	running := 0

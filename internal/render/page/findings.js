@@ -20,7 +20,7 @@ function cardBody({ finding, key, rows }) {
   return el("div", { class: "body" },
     el("dl", {},
       rows.map(({ label, text }) => [el("dt", {}, label), el("dd", { class: label }, withPlaces(text))]),
-      finding.evidence?.length > 0 && [el("dt", {}, "why"), el("dd", { class: "quiet" }, finding.evidence.map((ground) => el("div", {}, ground)))]),
+      finding.evidence?.length > 0 && [el("dt", {}, "why"), el("dd", { class: "quiet" }, finding.evidence.map((line) => el("div", {}, line)))]),
     el("div", {}, stacks),
     el("div", { class: "share" }, spaced(
       el("a", { href: linkTo(key), "data-key": "link" }, "Link to this finding"),
@@ -62,7 +62,7 @@ function cardText({ badge, finding, key, rows, size, time = view.time }) {
     joined(": ", joined(" ", badge.text.toUpperCase(), finding.kind), joined(", ", finding.job && `job "${finding.job}"`, size)),
     row("time", clock(time)),
     ...rows.map(({ label, text }) => row(label, text)),
-    ...(finding.evidence ?? []).map((ground) => row("why", ground)),
+    ...(finding.evidence ?? []).map((line) => row("why", line)),
     ...frames("stack", finding.stack),
     ...frames("root", finding.root?.stack),
   ];

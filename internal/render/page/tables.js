@@ -32,11 +32,6 @@ const runsTable = (runs) => table("Runs", [
   ["Deadline", (run) => duration(run.deadline_seconds), "number"],
 ], runs);
 
-function eventTone({ event, outcome, secondary }) {
-  if (event === "resumed" || outcome === "ok") return "good";
-  return secondary || ["slow", "ended", "misconfigured", "dropped"].includes(event) ? "warn" : "bad";
-}
-
 const eventKey = (e) => joined(" ", "event", e.time, e.event, e.job, e.incident, e.run);
 
 /** An alert's row opens to all of its fields, so a diagnosis can still be read once its incident is over. */
@@ -47,11 +42,11 @@ function eventDetails(e) {
 }
 
 const eventsTable = (events) => table("Alerts", [
-  ["When", (e) => moment(e.time, view), "tight"],
-  ["Event", (e) => badge({ tone: eventTone(e), text: e.event }), "tight"],
-  ["Job", (e) => el("b", {}, e.job), "job"],
-  ["Summary", eventDetails, "wide"],
-], events, eventKey);
+  ["When", ({ fields }) => moment(fields.time, view), "tight"],
+  ["Event", ({ tone, fields }) => badge({ tone, text: fields.event }), "tight"],
+  ["Job", ({ fields }) => el("b", {}, fields.job), "job"],
+  ["Summary", ({ fields }) => eventDetails(fields), "wide"],
+], events, ({ fields }) => eventKey(fields));
 
 const sourcesTable = (sources) => table("Sources", [
   ["Source", (source) => el("b", {}, source.name)],
