@@ -1,7 +1,9 @@
 package bench
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -61,22 +63,40 @@ func BenchmarkWatchPoll(b *testing.B) {
 	}
 }
 
-// BenchmarkWatchMemory reports the live heap and the open descriptors after 10,000 polls, and after
-// 100,000, at a process that has hangs, so that incidents are open.
+// BenchmarkWatchMemory reports the live heap and the open descriptors after a tenth of the polls and
+// after all of them. Both processes have hangs, so that incidents are open.
 func BenchmarkWatchMemory(b *testing.B) {
-	pid := startTarget(b, 10)
+	b.Run("steady,goroutines=10", func(b *testing.B) { measureGrowth(b, startTarget(b, 10), 100_000) })
+	b.Run("churn,goroutines=10000", func(b *testing.B) { measureGrowth(b, startChurn(b), 2000) })
+}
+
+func startChurn(b *testing.B) int {
+	cmd := exec.CommandContext(b.Context(), newToolbox(b, "./testdata/churn").path("churn"))
+	_, stdinErr := cmd.StdinPipe()
+	stdout, stdoutErr := cmd.StdoutPipe()
+	if err := cmp.Or(stdinErr, stdoutErr, cmd.Start()); err != nil {
+		b.Fatal(err)
+	}
+	b.Cleanup(func() { _ = cmd.Wait() })
+	if _, err := fmt.Fscan(stdout, new(string)); err != nil {
+		b.Fatal(err)
+	}
+	return cmd.Process.Pid
+}
+
+func measureGrowth(b *testing.B, pid, polls int) {
 	for b.Loop() {
 		w := newWatcher(b, pid, time.Second)
-		for polls := 1; polls <= 100_000; polls++ {
+		for n := 1; n <= polls; n++ {
 			poll(b, w)
-			if polls == 10_000 || polls == 100_000 {
+			if n == polls/10 || n == polls {
 				runtime.GC()
 				runtime.GC() // empties the pools
 				var stats runtime.MemStats
 				runtime.ReadMemStats(&stats)
 				open, _ := filepath.Glob("/proc/self/fd/*")
-				b.ReportMetric(float64(stats.HeapAlloc)/1024, "KiB-after-"+strconv.Itoa(polls))
-				b.ReportMetric(float64(len(open)), "fds-after-"+strconv.Itoa(polls))
+				b.ReportMetric(float64(stats.HeapAlloc)/1024, "KiB-after-"+strconv.Itoa(n))
+				b.ReportMetric(float64(len(open)), "fds-after-"+strconv.Itoa(n))
 			}
 		}
 	}
