@@ -72,6 +72,8 @@ type Event struct {
 	// incident's events of one type add up to its runs. On Missed, Shedding and their Resumed, it is
 	// the incident's total so far.
 	Count int
+	// CountsGoroutines is set on the alerts of the command's --watch, which sees goroutines and no runs.
+	CountsGoroutines bool
 	// Reminder is set when the event repeats an alarm for runs that were counted before.
 	Reminder bool
 	// Secondary is set on a Failed or Missed that only follows from a run that is, or will be, reported

@@ -42,6 +42,7 @@ func (e *flatEvent) code(c logfield.Codec) {
 	c.Text("job", &e.Job)
 	c.ID("run", &e.Run)
 	c.Count("count", &e.Count)
+	c.Flag("counts_goroutines", &e.CountsGoroutines)
 	c.KeepZero(e.Run != 0).Duration("elapsed_seconds", &e.Elapsed)
 	c.Duration("deadline_seconds", &e.Deadline)
 	c.Flag("reminder", &e.Reminder)

@@ -150,7 +150,7 @@ func TestAlertStaysUnder16KiB(t *testing.T) {
 			e.Finding.Stack = slices.Repeat(e.Finding.Stack, 100/repeat+5)
 			e.Finding.Root.Stack = e.Finding.Stack
 			addFacts(e.Finding, text)
-			e.Error, e.Secondary, e.AwaitsRecovery = text, true, true
+			e.Error, e.Secondary, e.AwaitsRecovery, e.CountsGoroutines = text, true, true, true
 			for i := range 40 {
 				key := fmt.Sprint(i, text)
 				e.Attrs = append(e.Attrs, slog.String(key, text), slog.Float64(key[:min(len(key), 20)]+"f", -1.2345678901234567e-9))
@@ -221,7 +221,7 @@ func TestEventJSONRoundTrip(t *testing.T) {
 	want, f := overrun(), groupFinding()
 	f.Job, f.Summary = want.Job, want.Summary
 	addFacts(&f, "fact")
-	want.Error, want.Secondary, want.AwaitsRecovery = "refused", true, true
+	want.Error, want.Secondary, want.AwaitsRecovery, want.CountsGoroutines = "refused", true, true, true
 	want.Finding, want.Reminder, want.Blocks, want.BlockedBy, want.Late, want.Remaining = &f, true, "b", "c", time.Second, 3
 	var got Event
 	if err := json.Unmarshal(must(json.Marshal(want)), &got); err != nil {

@@ -19,7 +19,7 @@ func (e Event) String() string {
 		}
 	}
 	// The summary is left out where the headline and the diagnosis say the same.
-	if e.Type != Ended && (e.Finding == nil || !slices.Contains([]EventType{Overrun, Slow, Unfinished}, e.Type)) {
+	if e.Type != Ended && !e.CountsGoroutines && (e.Finding == nil || !slices.Contains([]EventType{Overrun, Slow, Unfinished}, e.Type)) {
 		row("summary", e.Summary)
 	}
 	if e.Finding != nil && !e.Type.isAllClear() {
@@ -35,15 +35,23 @@ func (e Event) String() string {
 
 // headline says in one line what happened, to which job.
 func (e Event) headline() string {
+	unit, age := "run", "running for "
+	if e.CountsGoroutines {
+		if e.Type != Overrun {
+			return e.Summary // "Has ended" and "has failed" would seem to be said of the program.
+		}
+		unit, age = "goroutine", "for "
+	}
 	head := e.Type.message()
 	if predicate, ok := strings.CutPrefix(head, "job "); ok && e.Job != "" {
 		head = describe.Job(e.Job) + " " + predicate
 	}
-	var runs, elapsed, remaining string
+	var count, remaining string
 	if e.Count > 1 && e.Type != Dropped {
-		runs = words.Plural(e.Count, "run")
+		count = words.Plural(e.Count, unit)
 	}
-	if elapsed = words.Around("running for ", words.Roughly(e.Elapsed), ""); e.Type == Ended || e.Type == Failed {
+	elapsed := words.Around(age, words.Roughly(e.Elapsed), "")
+	if e.Type == Ended || e.Type == Failed {
 		elapsed = words.JoinSet(" ", string(e.Outcome), words.Around("after ", words.Roughly(e.Elapsed), ""))
 	}
 	if e.AwaitsRecovery {
@@ -51,6 +59,6 @@ func (e Event) headline() string {
 	} else if e.Remaining > 0 {
 		remaining = words.Thousands(e.Remaining) + " still there"
 	}
-	return words.JoinSet(": ", head, words.JoinSet(", ", runs, elapsed, words.Around("deadline ", words.Roughly(e.Deadline), ""), remaining,
+	return words.JoinSet(": ", head, words.JoinSet(", ", count, elapsed, words.Around("deadline ", words.Roughly(e.Deadline), ""), remaining,
 		words.Around("", words.Roughly(e.Late), " late"), words.Around("behind ", describe.Job(e.BlockedBy), "")))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"syscall"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/stuckdump/stuckdump/internal/outbox"
 	"github.com/stuckdump/stuckdump/internal/watch"
-	"github.com/stuckdump/stuckdump/internal/words"
 	"github.com/stuckdump/stuckdump/report"
 )
 
@@ -43,25 +41,11 @@ func runWatch(ctx context.Context, opts *options) error {
 
 func alertSink(format string, out *alertWriter) report.Sink {
 	if format == "text" {
-		return textSink{report.NewTextSink(out), out}
+		return report.NewTextSink(out)
 	}
 	config := zap.NewProductionEncoderConfig()
 	config.EncodeTime = zapcore.RFC3339NanoTimeEncoder
 	return report.NewZapSink(zap.New(zapcore.NewCore(zapcore.NewJSONEncoder(config), zapcore.AddSync(out), zapcore.InfoLevel)))
-}
-
-// A textSink says which wait is over, where a watchdog's "has ended" would seem to be said of the program.
-type textSink struct {
-	report.Sink
-	out io.Writer
-}
-
-func (s textSink) Emit(e report.Event) error {
-	if e.Type != report.Ended {
-		return s.Sink.Emit(e)
-	}
-	_, err := fmt.Fprintf(s.out, "%s\n\n", words.Printable(e.Summary))
-	return err
 }
 
 // An alertWriter is standard output, and ends the watch when that fails: one that nobody hears is worse than none.

@@ -42,7 +42,10 @@ type alerts struct {
 
 func newAlerts(post func(report.Event)) *alerts {
 	a := &alerts{hangs: map[*hang]bool{}}
-	a.tracker = incident.Tracker{Post: post, Remind: a.remind}
+	a.tracker = incident.Tracker{Remind: a.remind, Post: func(e report.Event) {
+		e.CountsGoroutines = true
+		post(e)
+	}}
 	return a
 }
 
