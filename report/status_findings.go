@@ -7,6 +7,7 @@ import (
 
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/diagnosis"
+	"github.com/stuckdump/stuckdump/internal/words"
 )
 
 // Findings returns the watchdog's latest diagnoses of its overdue runs and its open incidents,
@@ -52,8 +53,9 @@ func (in IncidentStatus) finding() diagnose.Finding {
 	if !isGrave(in.Event, in.Secondary, in.Runs, in.Finding) {
 		f.Verdict = diagnose.Waiting
 	}
-	if f.Count = max(in.Runs, 1); in.Running == 0 && in.Runs > 0 {
-		f.Evidence = append(f.Evidence, "These runs have ended, and the job is not yet well again.")
+	// Runs that have ended are not counted: beside a dump, they would be taken for goroutines.
+	if in.Running == 0 && in.Runs > 0 {
+		f.Evidence = append(f.Evidence, "The job is not yet well again, after "+words.Plural(in.Runs, "such run")+". None is under way now.")
 	}
 	return f
 }

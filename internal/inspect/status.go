@@ -8,6 +8,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/stuckdump/stuckdump/internal/describe"
 	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/internal/endpoint"
 	"github.com/stuckdump/stuckdump/internal/words"
@@ -87,8 +88,10 @@ func addStatus(r *report.Report, status *report.Status) {
 			continue
 		}
 		note := fmt.Sprintf("job %q has missed %d of its due runs", job.Name, job.Missed)
-		if job.BlockedBy != "" {
-			note += fmt.Sprintf(", blocked by %q", job.BlockedBy)
+		if job.BlockedBy == job.Name {
+			note += ", behind its own last run"
+		} else if job.BlockedBy != "" {
+			note += ", behind " + describe.Job(job.BlockedBy)
 		}
 		src.Notes = append(src.Notes, note)
 	}

@@ -3,6 +3,7 @@ package inspect
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -61,5 +62,13 @@ func TestOnlyRunsOlderThanTheSampleAreMatched(t *testing.T) {
 	}}, time.Second)
 	if len(runs) != 3 || len(runs[0].Nested) != 1 || runs[0].Nested[0].ID != 2 || runs[1].Nested != nil {
 		t.Errorf("got %+v, want runs 65, 2 and 4, the second nested in the first", runs)
+	}
+}
+
+func TestRunsThatHaveEndedAreNotCountedAsGoroutines(t *testing.T) {
+	r := &report.Report{Sources: make([]report.Source, 1)}
+	addStatus(r, &report.Status{Incidents: []report.IncidentStatus{{Job: "rates", Event: report.Overrun, Runs: 1100}}})
+	if f := r.Findings[0]; f.Verdict != diagnose.Stuck || f.Count != 1 || !strings.Contains(fmt.Sprint(f.Evidence), "after 1,100 such runs") {
+		t.Errorf("got %+v", f)
 	}
 }

@@ -102,6 +102,9 @@ func reportView(r *report.Report, now time.Time) *view {
 
 // brief is enough of a finding to choose it from a list.
 func brief(f *diagnose.Finding) string {
+	if f.Site.Func == "" && f.Job != "" {
+		return f.What
+	}
 	var caller string
 	if len(f.Callers) > 0 {
 		caller = "called by " + describe.ShortName(f.Callers[0])

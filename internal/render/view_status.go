@@ -120,8 +120,15 @@ func (v *view) addIncidents(s *report.Status) {
 		runs[key] = append(runs[key], run)
 	}
 	incidents := slices.Clone(s.Incidents)
+	// What fails the health check comes first.
+	rank := map[string]int{}
+	for _, job := range s.Jobs {
+		if job.Unhealthy {
+			rank[job.Name] = -1
+		}
+	}
 	slices.SortStableFunc(incidents, func(a, b report.IncidentStatus) int {
-		return slices.Index(alarms, a.Event) - slices.Index(alarms, b.Event)
+		return cmp.Or(slices.Index(alarms, a.Event)-slices.Index(alarms, b.Event), rank[a.Job]-rank[b.Job])
 	})
 	for _, in := range incidents {
 		v.Cards = append(v.Cards, incidentCard(in, runs[[2]string{in.ID, in.Job}], s.Time))
@@ -130,13 +137,18 @@ func (v *view) addIncidents(s *report.Status) {
 
 // incidentCard shows an incident, of which runs are those that the status lists.
 func incidentCard(in report.IncidentStatus, runs []report.RunStatus, now time.Time) card {
-	c := card{Key: "incident-" + in.ID, Badge: alarmBadges[in.Event], Brief: in.Summary, Finding: &diagnose.Finding{Job: in.Job}}
-	c.Rows = []describe.Row{{Label: "what", Text: in.Summary}}
+	c := card{Key: "incident-" + in.ID, Badge: alarmBadges[in.Event], Finding: &diagnose.Finding{Job: in.Job}}
+	// The summary has the counts and times of its alert, which the size has since passed.
+	c.Brief, c.Rows = "last alert: "+in.Summary, []describe.Row{{Label: "last alert", Text: in.Summary}}
 	var longest float64
 	for _, run := range runs {
 		longest = max(longest, run.ElapsedSeconds)
 	}
-	c.Size = words.JoinSet(", ", words.JoinSet(" ", counted(in.Running, "run"), words.Around("for ", words.Seconds(longest), "")),
+	lasted := words.Around(" for ", words.Seconds(longest), "")
+	if len(runs) == 0 { // The status lists only so many.
+		lasted = words.Around(", first reported ", age(in.Since, now), " ago")
+	}
+	c.Size = words.JoinSet(", ", words.Around("", counted(in.Running, "run"), lasted),
 		words.Around("", counted(in.Runs-in.Running, "run"), " ended"),
 		words.Around("", counted(in.Missed, "run"), " missed"), words.Around("", counted(in.Refused, "run"), " refused"))
 	// The finding of runs that never started is that of the run in their way, which has its own card.

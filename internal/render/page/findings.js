@@ -1,13 +1,16 @@
 
 // A finding's card: closed, enough to choose it; open, its rows and stacks.
 
+/** False for what has no stack, such as a job that fails or does not start. */
+const isWait = ({ kind, site }) => kind && (kind !== "unknown" || site.func);
+
 function findingCard(card, openAtFirst) {
   const { finding, key } = card;
   const name = shortName(finding.site) || (!finding.job && finding.what);
   const summary = spaced(
     badge(card.badge),
     span("title", spaced(finding.job && el("b", {}, finding.job), name && el("code", {}, name))),
-    finding.kind && span("chip", joined(" · ", finding.kind, finding.protocol)),
+    isWait(finding) && span("chip", joined(" · ", finding.kind, finding.protocol)),
     finding.chain?.some((link) => link.cycle) && badge({ tone: "bad", text: finding.never_ends ? "deadlock" : "likely cycle" }),
     span("meta", card.size),
     span("brief", card.brief));
@@ -56,7 +59,7 @@ async function copyCard(key) {
 
 /** A card as text for a ticket or a chat, with its time and every frame. */
 function cardText({ badge, finding, key, rows, size, time = view.time }) {
-  const row = (label, text) => `  ${label.padEnd(9)}${text}`;
+  const row = (label, text) => `  ${label.padEnd(8)} ${text}`;
   const frames = (label, stack) => (stack ?? []).map((frame, i) => row(i === 0 ? label : "", `${frame.func}  ${place(frame)}`));
   const lines = [
     joined(": ", joined(" ", badge.text.toUpperCase(), finding.kind), joined(", ", finding.job && `job "${finding.job}"`, size)),

@@ -11,7 +11,7 @@ function linksOf({ chain, root, kind, held_at }) {
 
 /** Lists what to draw: cycles, then chains, the longest first, then starved jobs and lone waits. */
 function pictured(cards, jobs) {
-  const waits = cards.filter(({ finding }) => finding.kind);
+  const waits = cards.filter(({ finding }) => isWait(finding));
   const weight = (item) => {
     if (!item.finding) return 0.5;
     const links = linksOf(item.finding);

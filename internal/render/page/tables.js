@@ -16,7 +16,7 @@ const quiet = (text) => text && span("quiet", text);
 const jobsTable = (jobs) => table("Jobs", [
   ["Job", (job) => spaced(el("b", {}, job.name), job.critical && span("chip", "critical"))],
   ["State", (job) => spaced(...job.states.map(badge),
-    quiet(joined(", ", job.missed && `${plural(job.missed, "run")} missed`, job.blocked_by && `behind ${job.blocked_by}`)))],
+    quiet(joined(", ", job.missed && `${plural(job.missed, "run")} missed`, job.blocked_by && `behind ${job.blocked_by === job.name ? "its own last run" : job.blocked_by}`)))],
   ["Running", (job) => amount(job.running), "number"],
   ["Overdue", (job) => amount(job.overdue), "number"],
   ["Deadline", (job) => duration(job.deadline_seconds), "number"],
