@@ -42,7 +42,7 @@ func TestHoldersInEveryRelease(t *testing.T) {
 		}
 		t.Run(release, func(t *testing.T) {
 			share := checkHolders(t, release, scenario.Build{Go: goCommand}, 1)
-			if supported := version.Compare(release, oldestLockRelease) >= 0; supported && share < oneProgramShare || !supported && share > 0 {
+			if supported := version.Compare(release, fmt.Sprint("go1.", locks.OldestRelease)) >= 0; supported && share < oneProgramShare || !supported && share > 0 {
 				t.Errorf("found %.0f%% of holders", 100*share)
 			}
 		})

@@ -3,6 +3,7 @@ package memory
 import (
 	"time"
 
+	"github.com/stuckdump/stuckdump/internal/memory/locks"
 	"github.com/stuckdump/stuckdump/internal/memory/objects"
 	"github.com/stuckdump/stuckdump/internal/memory/proc"
 	"github.com/stuckdump/stuckdump/stackdump"
@@ -30,7 +31,7 @@ type reader struct {
 
 func newReader(p *proc.Program, pid int) *reader {
 	r := &reader{Program: p, pid: pid, objects: objects.New(p)}
-	r.inspectors = append([]inspector{r.objects}, lockInspectors(p)...)
+	r.inspectors = []inspector{r.objects, locks.New(p)}
 	return r
 }
 

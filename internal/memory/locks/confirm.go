@@ -10,6 +10,9 @@ import (
 // Mutex of its writers, and has had its two counts of readers here since Go 1.0.
 const readerCountAt = 16
 
+// Memory reads a word of a running program, or zero.
+type Memory func(addr uint64) uint64
+
 // Confirm returns those of one goroutine's holds that the locks themselves bear out.
 func Confirm(memory Memory, held []stackdump.HeldLock) []stackdump.HeldLock {
 	return slices.DeleteFunc(held, func(h stackdump.HeldLock) bool {

@@ -2,6 +2,7 @@ package locks
 
 import (
 	"encoding/binary"
+	"iter"
 	"maps"
 	"reflect"
 	"runtime"
@@ -11,7 +12,10 @@ import (
 	"unsafe"
 
 	"github.com/stuckdump/stuckdump/internal/dumpops"
+	"github.com/stuckdump/stuckdump/internal/memory/flow"
 	"github.com/stuckdump/stuckdump/internal/memory/machine"
+	"github.com/stuckdump/stuckdump/internal/memory/proc"
+	"github.com/stuckdump/stuckdump/internal/memory/symtab"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -20,7 +24,8 @@ const garbageSize = 1024
 // garbage is a program whose every function is the same bytes, under a name that goes by its address.
 type garbage struct{ code []byte }
 
-var garbageNames = append(slices.Sorted(maps.Keys(roles)), "runtime.newobject", "runtime.gopanic", "runtime.gcWriteBarrier2")
+var garbageNames = append(slices.Sorted(maps.Keys(methods)),
+	"runtime.deferproc", "runtime.deferprocStack", "runtime.deferreturn", "runtime.newobject", "runtime.gopanic", "runtime.gcWriteBarrier2")
 
 func garbageName(n uint64) string {
 	if n%2 == 0 {
@@ -29,9 +34,9 @@ func garbageName(n uint64) string {
 	return garbageNames[n/2%uint64(len(garbageNames))]
 }
 
-func (g garbage) Function(pc uint64) (Function, bool) {
+func (g garbage) Function(pc uint64) (flow.Function, bool) {
 	entry := pc &^ (garbageSize - 1)
-	return Function{Name: garbageName(entry / garbageSize), Entry: entry, End: entry + uint64(len(g.code)), ArgSize: pc % 64}, pc != 0
+	return flow.Function{Name: garbageName(entry / garbageSize), Entry: entry, End: entry + uint64(len(g.code)), ArgSize: pc % 64}, pc != 0
 }
 
 func (g garbage) Frames(pc uint64) []stackdump.Frame {
@@ -79,22 +84,24 @@ func FuzzGarbageIsBounded(f *testing.F) {
 			arch = machine.ARM64
 		}
 		const entry, work = 0x400000, 100_000
-		var frames []Frame
+		goroutine := &proc.Goroutine{Stack: g.code, Trace: &proc.Trace{Whole: true}}
+		goroutine.SP = 0xc000
 		for _, o := range arch.Decode(g.code, entry) {
-			if o.Kind == machine.Call || o.Kind == machine.Atomic {
-				frames = append(frames, Frame{PC: o.PC + 1, SP: uint64(len(frames)) * 16, Interrupted: o.Kind == machine.Atomic})
+			if frames := &goroutine.Trace.Frames; o.Kind == machine.Call || o.Kind == machine.Atomic {
+				*frames = append(*frames, proc.Frame{Place: &symtab.Place{PC: o.PC + 1, Interrupted: o.Kind == machine.Atomic}, SP: uint64(len(*frames)) * 16})
 			}
 		}
-		s := NewFinder(g, arch).Search(g.word, func(uint64) bool { return true })
-		s.work = work
-		stack := Stack{SP: 0xc000, Words: g.code, Deferred: func() []Deferred { return []Deferred{{0xc000, entry}} }}
-		trace := s.Trace(frames)
-		s.Learn(trace, stack, 1)
-		if held := s.Holds(trace, stack); len(held) > maxHeld || s.spoiled && held != nil {
-			t.Errorf("%d locks are held, with %d of its work left", len(held), s.work)
+		defers := func(*proc.Goroutine) iter.Seq[proc.Deferred] {
+			return slices.Values([]proc.Deferred{{Closure: entry, SP: goroutine.SP}})
 		}
-		if s.work < -10*work {
-			t.Errorf("it did %d units of work, with a limit of %d", work-s.work, work)
+		reader := flow.NewReader(flow.Program{Text: g, Arch: arch, DeferFunc: 3 * wordSize}, work)
+		s := newCache().newSearch(reader, g.word, defers, func(uint64) bool { return true })
+		s.learn(goroutine, 1)
+		if held := s.holds(goroutine); len(held) > maxHeld || reader.Exhausted() && held != nil {
+			t.Errorf("%d locks are held, with %d of its work left", len(held), reader.Work)
+		}
+		if reader.Work < -10*work {
+			t.Errorf("it did %d units of work, with a limit of %d", work-reader.Work, work)
 		}
 	})
 }

@@ -3,6 +3,7 @@ package locks
 import (
 	"slices"
 
+	"github.com/stuckdump/stuckdump/internal/memory/flow"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -13,14 +14,14 @@ type hold struct {
 	field uint64
 }
 
-// applyFrame returns what is held after a frame's effects, in every state that it may be in.
-func (s *Search) applyFrame(index int, before []hold) (held []hold) {
-	here, first := s.path[index], true
-	for _, st := range here.states {
-		if len(here.states) > 1 && !s.possible(index, st, here.common) {
+// applyFrame returns what is held after a frame's effects, on every path that it may have taken.
+func (s *search) applyFrame(index int, before []hold) (held []hold) {
+	here, first := s.frames[index], true
+	for _, p := range here.paths {
+		if len(here.paths) > 1 && !s.stack.In(index, p.State).Allows() {
 			continue
 		}
-		after := s.applyEffects(index, st, slices.Clone(before))
+		after := s.applyEffects(index, p, slices.Clone(before))
 		if first {
 			held, first = after, false
 			continue
@@ -33,51 +34,54 @@ func (s *Search) applyFrame(index int, before []hold) (held []hold) {
 	return held
 }
 
-func (s *Search) applyGuards(index int, held []hold) []hold {
-	for _, d := range slices.Backward(s.stack.Deferred()) {
-		if d.SP != s.stack.SP+s.frames[index].SP {
+func (s *search) applyGuards(index int, held []hold) []hold {
+	for _, d := range slices.Backward(slices.Collect(s.defers(s.g))) {
+		if d.SP != s.stack.SP+s.stack.Frames[index].SP {
 			continue
 		}
-		code, _ := s.word(d.Closure)
-		closure := s.functionAt(code)
-		i, outcomes := slices.IndexFunc(s.path[index].guards, func(g guard) bool { return g.closure == closure }), s.summarize(closure).outcomes
-		if i < 0 || len(outcomes) != 1 || len(outcomes[0].effects) != 1 {
+		entry, _ := s.stack.Word(d.Closure)
+		i := slices.IndexFunc(s.frames[index].guards, func(g guard) bool { return g.closure == entry })
+		effects := s.summarize(s.code.FunctionAt(entry)).effects
+		if i < 0 || len(effects) != 1 {
 			continue
 		}
-		g := s.path[index].guards[i]
-		addr, ok := s.resolveInClosure(d.Closure, outcomes[0].effects[0].lock)
+		var inputs flow.Inputs
+		inputs[s.code.Arch.Closure] = d.Closure
+		addr, ok := s.stack.Before(&inputs).Resolve(effects[0].lock)
 		if ok && !slices.ContainsFunc(held, func(h hold) bool { return h.Addr == addr }) {
-			held = s.addHold(held, index, g.effect, addr)
+			held = s.addHold(held, index, s.frames[index].guards[i].effect, addr)
 		}
 	}
 	return held
 }
 
-func (s *Search) addHold(held []hold, index int, e effect, addr uint64) []hold {
+func (s *search) addHold(held []hold, index int, e effect, addr uint64) []hold {
 	if len(held) == maxHeld || !s.wanted(addr) {
 		return held
 	}
-	lock := stackdump.HeldLock{Addr: addr, Shared: e.shared, Pending: e.at == s.path[index].pending, At: s.line(index, e.at)}
-	return append(held, hold{lock, e.lock.offset})
+	lock := stackdump.HeldLock{Addr: addr, Shared: e.shared, Pending: e.at == s.frames[index].pending, At: s.line(index, e.at)}
+	return append(held, hold{lock, e.lock.Offset})
 }
 
-func (s *Search) applyEffects(index int, st *state, held []hold) []hold {
-	for _, e := range st.effects {
+func (s *search) applyEffects(index int, p *path, held []hold) []hold {
+	scope := s.stack.In(index, p.State)
+	for _, e := range p.Effects {
 		switch {
 		case e.kind == acquire:
-			addr, ok := s.resolveLive(index, st, e.lock)
-			if !ok && e.lock.isLocal() {
-				addr, ok = s.resolveKey(index, st, e.at.call)
+			addr, ok := scope.Live().Resolve(e.lock)
+			if !ok && e.lock.IsLocal() {
+				addr, ok = s.resolveKey(scope, e.at.call)
 			}
 			if ok {
 				held = s.addHold(held, index, e, addr)
 			}
 		case e.kind == release && len(held) > 0:
-			if addr, ok := s.resolve(index, st, e.lock); ok {
+			if addr, ok := scope.Resolve(e.lock); ok {
 				remove(&held, addr, e.shared)
 			} else {
-				// It may be any that is in the same field.
-				held = slices.DeleteFunc(held, func(h hold) bool { return h.Shared == e.shared && (h.field == e.lock.offset || e.isParameter()) })
+				// It may be any that is in the same field, or any at all if the function was handed the lock itself.
+				isParameter := e.lock.Is(flow.Input) && e.lock.Offset == 0
+				held = slices.DeleteFunc(held, func(h hold) bool { return h.Shared == e.shared && (h.field == e.lock.Offset || isParameter) })
 			}
 		}
 	}
@@ -96,11 +100,11 @@ func remove(held *[]hold, addr uint64, shared bool) bool {
 }
 
 // line returns the line that took a lock, in the innermost function that has yet to return.
-func (s *Search) line(index int, at *position) stackdump.Frame {
-	then, now := at.frames, s.path[index].frames
+func (s *search) line(index int, at *position) stackdump.Frame {
+	then, now := at.frames, s.frames[index].frames
 	if len(then) == 0 {
 		// Package sync took it, for its caller.
-		for _, outer := range s.path[index+1:] {
+		for _, outer := range s.frames[index+1:] {
 			if len(outer.frames) > 0 {
 				return outer.frames[0]
 			}

@@ -1,118 +1,83 @@
 package locks
 
 import (
-	"encoding/binary"
-	"maps"
+	"fmt"
+	"iter"
 	"slices"
+	"strings"
 
-	"github.com/stuckdump/stuckdump/internal/memory/machine"
+	"github.com/stuckdump/stuckdump/internal/memory/flow"
+	"github.com/stuckdump/stuckdump/internal/memory/proc"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
 const (
-	// maxWork bounds the analysis of code in one search, at a few seconds. A unit is about one op.
-	maxWork    = 40 << 20
-	lookupCost = 32
-	// maxFlows and maxSites bound the memory of a search, and that kept between searches.
-	maxFlows, maxSites = 64, 1 << 15
+	wordSize = 8
+	// maxWork bounds the analysis of code in one search, at a few seconds.
+	maxWork = 40 << 20
+	// maxSites bounds the memory that is kept between searches.
+	maxSites = 1 << 15
 	// maxFrames is the deepest stack that is searched, and maxHeld the most locks of one goroutine.
 	maxFrames, maxHeld = 1 << 12, 1 << 10
 	// maxProbes is how many goroutines of a trace must make no indirect call of a lock for the rest to be passed over.
 	maxProbes = 256
 )
 
-// A Finder keeps what has been worked out about a program's code. It is not safe for concurrent use.
-type Finder struct {
-	program   Program
-	arch      *machine.Arch
-	functions map[uint64]*function
-	sites     map[uint64]*site
-	variants  map[siteKey]*site
-	// spoiled is set once a search has run out of work, and so may have cached half an answer.
-	spoiled bool
+// A cache is what has been worked out about a program's code.
+type cache struct {
+	// summaries are by a function's entry.
+	summaries map[uint64]*summary
+	sites     map[siteKey]*site
 }
 
-// NewFinder returns a Finder that has yet to read any code.
-func NewFinder(program Program, arch *machine.Arch) *Finder {
-	return &Finder{program: program, arch: arch, functions: map[uint64]*function{}, sites: map[uint64]*site{}, variants: map[siteKey]*site{}}
+func newCache() *cache { return &cache{map[uint64]*summary{}, map[siteKey]*site{}} }
+
+// A search looks at the goroutines of one dump.
+type search struct {
+	*cache
+	code    *flow.Reader
+	defers  func(*proc.Goroutine) iter.Seq[proc.Deferred]
+	wanted  func(lock uint64) bool
+	traces  map[*proc.Trace]*trace
+	sources map[uint64]source
+	keyed   map[string][]keyedLock
+	// depth counts the summaries under way.
+	depth int
+
+	// These are of the goroutine in hand. frames has the site of each of its frames.
+	g      *proc.Goroutine
+	stack  flow.Stack
+	frames []*site
 }
 
-// A Trace is the calls of all the goroutines that are at the same pcs.
-type Trace struct {
-	frames []Frame
-	sites  []*site
+// A trace is the sites of all the goroutines that are at the same pcs.
+type trace struct {
+	sites []*site
 	// takes says whether any frame is known to hold a lock. Otherwise one may yet, through an indirect call.
 	takes bool
 	// probes is how many more goroutines are worth looking at for such a call.
 	probes int
 }
 
-// A Stack is a copy of a goroutine's stack, from its stack pointer up.
-type Stack struct {
-	SP    uint64
-	Words []byte
-	// Deferred returns the calls that are on the goroutine's list of deferred ones.
-	Deferred func() []Deferred
-}
-
-// A Deferred is a call of a closure that the frame with this stack pointer has deferred.
-type Deferred struct{ SP, Closure uint64 }
-
-// A Frame is a call that has yet to return.
-type Frame struct {
-	// PC is a return address, unless a signal interrupted the function there.
-	PC          uint64
-	Interrupted bool
-	// SP is an offset in the Stack.
-	SP uint64
-}
-
-// Memory reads a word of a running program, or zero.
-type Memory func(addr uint64) uint64
-
-// A Search looks at the goroutines of one dump.
-type Search struct {
-	*Finder
-	pool
-	memory Memory
-	wanted func(lock uint64) bool
-	flows  map[flowKey]*flow
-	keyed  map[string][]keyedLock
-	// work is what is left of maxWork, depth counts the summaries under way, and steps is what is left of maxResolveSteps.
-	work, depth, steps int
-	// These are of the goroutine in hand. path has the site of each of its frames.
-	stack  Stack
-	frames []Frame
-	path   []*site
-}
-
-type flowKey struct {
-	function *function
-	bound    string
-}
-
-// Search starts a search for the holders of the locks that are wanted.
-func (f *Finder) Search(memory Memory, wanted func(lock uint64) bool) *Search {
-	if f.spoiled || len(f.sites)+len(f.variants) > maxSites {
-		*f = *NewFinder(f.program, f.arch)
+func (c *cache) newSearch(code *flow.Reader, memory Memory, defers func(*proc.Goroutine) iter.Seq[proc.Deferred], wanted func(lock uint64) bool) *search {
+	return &search{
+		cache: c, code: code, defers: defers, wanted: wanted, stack: flow.Stack{Arch: code.Arch, Memory: memory},
+		traces: map[*proc.Trace]*trace{}, sources: map[uint64]source{}, keyed: map[string][]keyedLock{},
 	}
-	return &Search{Finder: f, memory: memory, wanted: wanted, flows: map[flowKey]*flow{}, keyed: map[string][]keyedLock{}, work: maxWork}
 }
 
-func (s *Search) spend(work int) bool {
-	s.work -= work
-	s.spoiled = s.work < 0
-	return !s.spoiled
-}
-
-// Trace prepares for the goroutines with these physical frames, innermost first.
-func (s *Search) Trace(frames []Frame) *Trace {
-	t := &Trace{frames: frames}
-	if len(frames) > maxFrames {
+func (s *search) trace(of *proc.Trace) *trace {
+	t := s.traces[of]
+	if t != nil {
 		return t
 	}
-	for _, f := range frames {
-		here := s.site(f)
+	t = new(trace)
+	s.traces[of] = t
+	if !of.Whole || len(of.Frames) > maxFrames {
+		return t // a frame that was not read may have released anything
+	}
+	for _, f := range of.Frames {
+		here := s.site(siteKey{pc: f.PC, interrupted: f.Interrupted}, nil)
 		if t.sites, t.takes = append(t.sites, here), t.takes || here.takes; len(here.indirect) > 0 {
 			t.probes = maxProbes
 		}
@@ -120,74 +85,88 @@ func (s *Search) Trace(frames []Frame) *Trace {
 	return t
 }
 
-// Holds returns the locks that a goroutine holds by its code, outermost first. See Confirm.
-func (s *Search) Holds(t *Trace, stack Stack) []stackdump.HeldLock {
-	if !t.takes && t.probes <= 0 || s.spoiled {
+func (s *search) begin(g *proc.Goroutine, t *trace) {
+	s.g, s.frames = g, append(s.frames[:0], t.sites...)
+	s.stack.SP, s.stack.Words, s.stack.Frames = g.SP, g.Stack, s.stack.Frames[:0]
+	for i, here := range t.sites {
+		s.stack.Frames = append(s.stack.Frames, flow.Frame{SP: g.Trace.Frames[i].SP, State: here.common})
+	}
+}
+
+// holds returns the wanted locks that a goroutine holds by its code, outermost first.
+func (s *search) holds(g *proc.Goroutine) (locks []stackdump.HeldLock) {
+	t := s.trace(g.Trace)
+	if !t.takes && t.probes <= 0 || s.code.Exhausted() {
 		return nil
 	}
 	t.probes--
-	s.begin(t, stack)
-	unwinder := slices.IndexFunc(s.path, func(here *site) bool { return here.unwinds })
-	var held []hold
-	for i, here := range slices.Backward(s.path) {
-		var bound map[int]*function
-		if len(here.indirect) > 0 && t.probes >= 0 {
-			bound = s.bind(i)
-		}
-		if bound != nil {
-			t.probes = maxProbes
-		}
-		if unwinding := unwinder >= 0 && i > unwinder; bound != nil || unwinding {
-			here = s.specialize(i, bound, unwinding)
-		}
-		if here.takes || here.releases && len(held) > 0 {
-			held = s.applyFrame(i, held)
-			if t.probes < 0 && len(held) > 0 {
-				// It has a lock that is wanted, so its indirect calls matter after all.
-				t.probes = 1
-				return s.Holds(t, stack)
-			}
-		}
+	held := s.applyFrames(g, t)
+	if t.probes < 0 && len(held) > 0 {
+		// It has a lock that is wanted, so its indirect calls matter after all.
+		t.probes = 0
+		held = s.applyFrames(g, t)
 	}
-	if s.spoiled {
+	if s.code.Exhausted() {
 		return nil
 	}
-	var locks []stackdump.HeldLock
 	for _, h := range held {
 		locks = append(locks, h.HeldLock)
 	}
 	return locks
 }
 
-func (s *Search) begin(t *Trace, stack Stack) {
-	s.stack, s.frames, s.path = stack, t.frames, append(s.path[:0], t.sites...)
+func (s *search) applyFrames(g *proc.Goroutine, t *trace) (held []hold) {
+	s.begin(g, t)
+	// These run the deferred calls of all the frames outside them.
+	unwinder := slices.IndexFunc(s.frames, func(here *site) bool {
+		return here.function.Name == "runtime.gopanic" || here.function.Name == "runtime.Goexit"
+	})
+	for i := range slices.Backward(s.frames) {
+		var bound map[callSite]uint64
+		unwinding := unwinder >= 0 && i > unwinder
+		if unwinding {
+			s.specialize(i, nil, true)
+		}
+		// What one call is bound to may make another, as a Locker that wraps a Locker does.
+		for t.probes >= 0 && s.bind(i, &bound) {
+			t.probes = maxProbes
+			s.specialize(i, bound, unwinding)
+		}
+		if here := s.frames[i]; here.takes || here.releases && len(held) > 0 {
+			held = s.applyFrame(i, held)
+		}
+	}
+	return held
 }
 
 // specialize replaces a frame's site with one that knows more about it.
-func (s *Search) specialize(index int, bound map[int]*function, unwinding bool) *site {
-	var key []byte
-	for _, op := range slices.Sorted(maps.Keys(bound)) {
-		key = binary.AppendUvarint(binary.AppendUvarint(key, uint64(op)), bound[op].Entry)
-	}
-	f := s.frames[index]
-	s.path[index] = s.siteVariant(siteKey{f.PC, variant{f.Interrupted, unwinding, string(key)}}, bound)
-	return s.path[index]
+func (s *search) specialize(index int, bound map[callSite]uint64, unwinding bool) {
+	f := s.g.Trace.Frames[index]
+	s.frames[index] = s.site(siteKey{f.PC, f.Interrupted, unwinding, fmt.Sprint(bound)}, bound)
+	s.stack.Frames[index].State = s.frames[index].common
 }
 
-// bind returns those of a frame's indirect calls that take or release a lock.
-func (s *Search) bind(index int) (bound map[int]*function) {
-	here := s.path[index]
+// bind adds those of a frame's indirect calls that take or release a lock, and reports whether there were any.
+func (s *search) bind(index int, bound *map[callSite]uint64) (added bool) {
+	here := s.frames[index]
 	for _, call := range here.indirect {
-		target, ok := s.resolve(index, here.common, call.target)
+		target, ok := s.stack.In(index, here.common).Resolve(call.target)
 		if !ok {
 			continue
 		}
-		if f := s.functionAt(target); f.role.isMethod() || len(s.summarize(f).outcomes) > 0 {
-			if bound == nil {
-				bound = map[int]*function{}
+		f := s.code.FunctionAt(target)
+		if summary := s.summarize(f); summary.method.isPublic() || summary.changesLocks || summary.forwards && isNamedForLocking(f) {
+			if *bound == nil {
+				*bound = map[callSite]uint64{}
 			}
-			bound[call.op] = f
+			(*bound)[call.callSite], added = f.Entry, true
 		}
 	}
-	return bound
+	return added && !s.code.Exhausted()
+}
+
+// isNamedForLocking tells the wrapper of a Locker from the many wrappers of other interfaces.
+func isNamedForLocking(f *flow.Function) bool {
+	name := strings.TrimSuffix(f.Name, "-fm") // a method value
+	return strings.HasSuffix(name, "Lock") || strings.HasSuffix(name, "Unlock")
 }

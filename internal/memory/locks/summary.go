@@ -2,8 +2,9 @@ package locks
 
 import (
 	"slices"
+	"strings"
 
-	"github.com/stuckdump/stuckdump/internal/memory/machine"
+	"github.com/stuckdump/stuckdump/internal/memory/flow"
 )
 
 const (
@@ -15,173 +16,137 @@ const (
 	maxOutcomes     = 2
 )
 
-// A function is a Function with what has been worked out about it.
-type function struct {
-	Function
-	role    role
-	summary *summary
-}
-
-// noFunction stands for an address that is not in Go code, or not known.
-var noFunction = &function{role: internal}
-
-func (f *function) size() uint64            { return f.End - f.Entry }
-func (f *function) contains(pc uint64) bool { return f.Entry <= pc && pc < f.End }
-
-// A summary is what a call of a function does to locks.
+// A summary says whether a call of a function needs to be followed.
 type summary struct {
-	// outcomes are its states as it returns. There are none if it leaves locks as it found them.
-	outcomes []*state
-	// forward is set if all that it does is to call a method of an interface.
-	forward *forward
-	lookup  *lookup
+	method method
+	// changesLocks is set unless it leaves locks as it found them. effects are those of its outcome, if it has only one.
+	changesLocks bool
+	effects      []effect
+	lookup       *lookup
+	// forwards is set if it calls a method of an interface that its caller gives it, and makes no other indirect call.
+	forwards bool
 }
 
-type forward struct{ target, receiver value }
+var neutral = new(summary)
 
-var neutral = &summary{}
-
-func (s *Search) functionAt(pc uint64) *function {
-	if f := s.functions[pc]; f != nil {
-		return f
-	}
-	s.spend(lookupCost)
-	found, ok := s.program.Function(pc)
-	if !ok {
-		return noFunction
-	}
-	f := s.functions[found.Entry]
-	if f == nil {
-		f = &function{Function: found, role: roleOf(found.Name)}
-	}
-	s.functions[pc], s.functions[found.Entry] = f, f
-	return f
+// isRuntime leaves out semacquire1, whose frame has the address of the lock that a writer waits on.
+func isRuntime(f *flow.Function) bool {
+	return f.Role != flow.Ordinary || strings.HasPrefix(f.Name, "internal/runtime/") ||
+		strings.HasPrefix(f.Name, "runtime.") && f.Name != "runtime.semacquire1"
 }
 
-func (s *Search) summarize(f *function) *summary {
-	if f.summary != nil {
-		return f.summary
+func (s *search) summarize(f *flow.Function) *summary {
+	if known := s.summaries[f.Entry]; known != nil {
+		return known
 	}
-	if f.role != ordinary || s.depth == maxCallDepth {
+	if isRuntime(f) || s.depth == maxCallDepth {
 		return neutral
 	}
-	f.summary = neutral // for a call of itself
+	// This is all that a call of itself sees.
+	found := &summary{method: methodOf(f.Name)}
+	if s.summaries[f.Entry] = found; found.method != noMethod {
+		return found
+	}
 	s.depth++
 	defer func() { s.depth-- }()
 	usesLocks, mayForward := s.scan(f)
 	if !usesLocks && !mayForward {
-		return neutral
+		return found
 	}
-	if fl := s.analyze(f, nil, mayForward); fl != nil && usesLocks {
-		f.summary = &summary{lookup: fl.lookup(f), outcomes: fl.outcomes()}
-	} else if fl != nil {
-		f.summary = &summary{forward: fl.forward()}
+	a, entry := s.analyze(f, nil)
+	if a == nil {
+		return found
 	}
-	return f.summary
+	exits, _ := flow.Solve(a.Walk, entry, a)
+	if !usesLocks {
+		found.forwards = a.forwards()
+		return found
+	}
+	found.lookup = a.lookup(exits)
+	outcomes := a.outcomes(exits)
+	if len(outcomes) == 1 {
+		found.effects = outcomes[0].Effects
+	}
+	found.changesLocks = len(outcomes) > 1 || len(found.effects) > 0
+	return found
 }
 
 // scan tells from a function's calls alone whether it is worth decoding. Few are.
-func (s *Search) scan(f *function) (usesLocks, mayForward bool) {
-	if f.size() > maxFunctionSize || !s.spend(int(f.size()/wordSize)) {
-		return false, false
-	}
-	isHelper := f.size() <= maxHelperSize
-	for target := range s.arch.CallTargets(s.program.Bytes(f.Entry, f.size()), f.Entry) {
+func (s *search) scan(f *flow.Function) (usesLocks, mayForward bool) {
+	isHelper := f.Size() <= maxHelperSize
+	for target := range s.code.Arch.CallTargets(s.code.Code(f), f.Entry) {
 		if target == 0 {
 			mayForward = isHelper
 			continue
 		}
-		if f.contains(target) {
+		if f.Entry <= target && target < f.End {
 			continue
 		}
-		switch callee := s.functionAt(target); {
-		case callee.role.isMethod(), callee.role == slowPath,
-			callee.role == runsDeferred && f.size() <= maxDeferrerSize,
-			isHelper && len(s.summarize(callee).outcomes) > 0:
+		switch callee := s.code.FunctionAt(target); {
+		case methodOf(callee.Name) != noMethod,
+			callee.Role == flow.RunsDeferred && f.Size() <= maxDeferrerSize,
+			isHelper && s.summarize(callee).changesLocks:
 			return true, false
 		}
 	}
 	return false, mayForward
 }
 
-// forward returns the function's one indirect call, if its caller can tell what that calls.
-func (f *flow) forward() *forward {
-	if len(f.indirect) != 1 {
-		return nil
-	}
-	for op, target := range f.indirect {
+func (a *analysis) forwards() bool {
+	for _, target := range a.calls.unbound {
 		// A closure's code is at offset 0, and an interface's methods are further on.
-		states, _ := f.statesAt(op)
-		if len(states) == 1 && f.ops[op].B != machine.Zero && target.is(loaded) && target.term.a.offset != 0 && !target.isLocal() {
-			return &forward{target, states[0].registers[f.arch.Arguments[0]]}
-		}
+		addr, ok := target.Source()
+		return len(a.calls.unbound) == 1 && ok && addr.Offset != 0 && !target.IsLocal()
 	}
-	return nil
+	return false
 }
 
-// outcomes returns the states in which the function returns, as far as its caller cares.
-func (f *flow) outcomes() []*state {
-	var outcomes []*state
-	for _, s := range f.exits {
-		s.effects = f.netEffects(s.effects)
-		outcomes = f.join(outcomes, s)
+// outcomes returns the ways in which the function returns, as far as its caller cares.
+func (a *analysis) outcomes(exits []*path) (outcomes []*path) {
+	for _, p := range exits {
+		p.Effects = a.netEffects(p.Effects)
+		outcomes = flow.Join(a.Reader, outcomes, p)
 	}
-	if len(outcomes) > maxOutcomes {
-		outcomes = []*state{collapse(outcomes)}
+	if len(outcomes) <= maxOutcomes {
+		return outcomes
 	}
-	if len(outcomes) == 1 && len(outcomes[0].effects) == 0 {
-		return nil
+	// Make one of many. A lock that some take and others release is one that is taken and released on the same condition.
+	var all []effect
+	one := &path{State: outcomes[0].State}
+	for _, p := range outcomes {
+		all = append(all, p.Effects...)
+		one.KeepCommon(p.State)
 	}
-	return outcomes
+	for _, e := range all {
+		if e.kind == release && !slices.ContainsFunc(all, func(held effect) bool { return held.takes(e) }) {
+			one.Effects = moveToEnd(one.Effects, e)
+		}
+	}
+	return []*path{one}
 }
 
 // asRelease returns how a caller sees a release of the effect's lock.
-func (e effect) asRelease() effect {
-	if e.lock.isLocal() {
-		e.lock.term = unknown.term
+func (a *analysis) asRelease(e effect) effect {
+	if a.IsOwn(e.lock) {
+		e.lock = e.lock.Blank()
 	}
 	return effect{kind: release, shared: e.shared, byCallee: true, lock: e.lock}
 }
 
-func (f *flow) noteLookedUp(s *state) {
-	for _, e := range s.effects {
-		if e.kind == acquire && e.lock.isLocal() {
-			f.lookedUp[e.asRelease()] = true
-		}
-	}
-}
-
-func (f *flow) netEffects(effects []effect) (net []effect) {
+func (a *analysis) netEffects(effects []effect) (net []effect) {
 	for _, e := range effects {
-		givenUp := slices.Index(net, e.asRelease())
+		released := a.asRelease(e)
+		givenUp := slices.Index(net, released)
 		switch {
-		case e.kind == release && givenUp < 0 && !f.lookedUp[e.asRelease()]:
-			net = append(net, e.asRelease())
+		case e.kind == release && givenUp < 0 && !a.lookedUp[released]:
+			net = append(net, released)
 		case e.kind != acquire:
 		case givenUp >= 0:
 			net = slices.Delete(net, givenUp, givenUp+1)
-		case e.at.order > f.lastIndirect: // or else that call may have released it
+		case e.at.order > a.lastIndirect: // or else that call may have released it
 			e.at = nil
 			net = append(net, e)
 		}
 	}
 	return net
-}
-
-// collapse makes one outcome of many. A lock that some take and others release is one that is
-// taken and released on the same condition.
-func collapse(outcomes []*state) *state {
-	var all []effect
-	one := outcomes[0]
-	for _, s := range outcomes {
-		all = append(all, s.effects...)
-		one.keepCommon(s)
-	}
-	one.effects = nil
-	for _, e := range all {
-		if e.kind == release && !slices.Contains(all, effect{kind: acquire, shared: e.shared, lock: e.lock}) {
-			one.record(e)
-		}
-	}
-	return one
 }

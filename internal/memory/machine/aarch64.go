@@ -46,12 +46,13 @@ func (in arm) register(low int) Register {
 
 func (in arm) isBranch() bool       { return in.is(0x7c000000, 0x14000000) }
 func (in arm) isIndirectCall() bool { return in.is(0xfffffc1f, 0xd63f0000) }
+func (in arm) isIndirectJump() bool { return in.is(0xfffffc1f, 0xd61f0000) }
 
 func callTargetsARM(code []byte, pc uint64) iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {
 		for i := 0; i+armSize <= len(code); i += armSize {
 			in := arm{word: binary.LittleEndian.Uint32(code[i:])}
-			if in.isBranch() && !yield(pc+uint64(i)+in.signed(0, 26)*armSize) || in.isIndirectCall() && !yield(0) {
+			if in.isBranch() && !yield(pc+uint64(i)+in.signed(0, 26)*armSize) || (in.isIndirectCall() || in.isIndirectJump()) && !yield(0) {
 				return
 			}
 		}
@@ -111,8 +112,10 @@ func (in arm) control() {
 		conditional(!in.bit(24), operand, in.signed(5, 14))
 	case in.isIndirectCall():
 		in.emit(Call, Zero, Zero, in.register(5), 0)
-	case in.is(0xfffffc1f, 0xd61f0000):
-		in.emit(Jump, Zero, Zero, in.register(5), 0)
+	case in.isIndirectJump() && in.register(5) == temporary: // a switch
+		in.emit(Jump, Zero, Zero, temporary, 0)
+	case in.isIndirectJump():
+		in.tailCall(in.register(5))
 	case in.is(0xfffffc1f, 0xd65f0000):
 		in.emit(Return, Zero, Zero, Zero, 0)
 	case in.is(0xfff00000, 0xd5300000): // MRS

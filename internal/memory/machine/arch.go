@@ -3,7 +3,6 @@ package machine
 import (
 	"iter"
 	"slices"
-	"strings"
 )
 
 const maxJumpTable = 1024
@@ -14,7 +13,7 @@ type Arch struct {
 	SP, Closure Register
 	// Arguments have results too.
 	Arguments []Register
-	// HelperWrites are those that code may read, and find changed, after a function that KeepsRegisters.
+	// HelperWrites are those that code may read, and find changed, after one of the runtime's helpers for copying.
 	HelperWrites []Register
 	// Pushed is what a call takes off the stack pointer, and ArgumentsAt the offset from it of a call's stack arguments.
 	Pushed, ArgumentsAt uint64
@@ -72,19 +71,4 @@ func JumpTargets(ops []Op, entry, end uint64, word func(addr uint64) uint64) (ta
 	}
 	slices.Sort(targets)
 	return slices.Compact(targets)
-}
-
-// NeverReturns reports whether the compiler puts no code after a call of the named function.
-func NeverReturns(name string) bool {
-	return hasPrefix(name, "runtime.panic", "runtime.goPanic", "runtime.gopanic", "runtime.Goexit", "runtime.throw", "runtime.morestack") ||
-		name == "runtime.block"
-}
-
-// KeepsRegisters reports whether the named function is a write barrier or a helper for copying.
-func KeepsRegisters(name string) bool {
-	return hasPrefix(name, "runtime.gcWriteBarrier", "gcWriteBarrier", "runtime.duff")
-}
-
-func hasPrefix(name string, prefixes ...string) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -64,12 +65,12 @@ func TestCallTargetsAndJumpsAgreeWithDecode(t *testing.T) {
 
 // A register whose change is missed would keep an address that it no longer has.
 func TestARM64WritesWhatTheDisassemblerSays(t *testing.T) {
-	readsFirst := []string{"ST", "CB", "TB", "CM", "CCM", "TST", "BL", "BR", "RET"}
+	readsFirst := regexp.MustCompile(`^(ST|CB|TB|CM|CCM|TST|BL|BR|RET)`)
 	eachFunction(t, "arm64", func(name string, code []byte, _ uint64) {
 		for word := range slices.Chunk(code, armSize) {
 			inst, err := arm64asm.Decode(word)
 			first, _ := inst.Args[0].(arm64asm.Reg)
-			if err != nil || inst.Args[0] != first || first > arm64asm.X30 || first == arm64asm.WZR || hasPrefix(inst.Op.String(), readsFirst...) {
+			if err != nil || inst.Args[0] != first || first > arm64asm.X30 || first == arm64asm.WZR || readsFirst.MatchString(inst.Op.String()) {
 				continue
 			}
 			if r := Register(first % 32); !slices.ContainsFunc(ARM64.Decode(word, 0), func(o Op) bool { return o.Dst == r }) {

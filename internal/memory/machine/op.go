@@ -71,6 +71,12 @@ func (e *emitter) forget(dst Register)        { e.emit(Forget, dst, Zero, Zero, 
 func (e *emitter) move(dst, src Register)     { e.emit(Add, dst, src, Zero, 0) }
 func (e *emitter) set(dst Register, n uint64) { e.emit(Add, dst, Zero, Zero, n) }
 
+// tailCall is a jump to the function in a register, as from a wrapper to the method of an interface.
+func (e *emitter) tailCall(target Register) {
+	e.emit(Call, Zero, Zero, target, 0)
+	e.emit(Return, Zero, Zero, Zero, 0)
+}
+
 // truncate keeps the low size bytes of r.
 func (e *emitter) truncate(r Register, size int) {
 	if size < wordSize {

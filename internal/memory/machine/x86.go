@@ -27,7 +27,7 @@ var AMD64 = &Arch{
 }
 
 func callTargetsX86(code []byte, pc uint64) iter.Seq[uint64] {
-	const call, jump, length, indirect, callRegister, alignment = 0xe8, 0xe9, 5, 0xff, 0xd0, 16
+	const call, jump, length, indirect, callRegister, jumpRegister, alignment = 0xe8, 0xe9, 5, 0xff, 0xd0, 0xe0, 16
 	return func(yield func(uint64) bool) {
 		for i := 0; i+length <= len(code); i++ {
 			switch code[i] {
@@ -37,7 +37,7 @@ func callTargetsX86(code []byte, pc uint64) iter.Seq[uint64] {
 					return
 				}
 			case indirect:
-				if code[i+1]&^7 == callRegister && !yield(0) {
+				if form := code[i+1] &^ 7; (form == callRegister || form == jumpRegister) && !yield(0) {
 					return
 				}
 			}
@@ -71,11 +71,14 @@ func decodeX86(e *emitter, code []byte) int {
 func (in *x86) control() bool {
 	rel, direct := in.Args[0].(x86asm.Rel)
 	target := in.pc + uint64(in.Len) + uint64(rel)
+	inRegister, _ := in.register(in.Args[0])
 	switch {
 	case in.Op == x86asm.RET:
 		in.emit(Return, Zero, Zero, Zero, 0)
 	case in.Op == x86asm.INT || in.Op == x86asm.UD2:
 		in.emit(Trap, Zero, Zero, Zero, 0)
+	case in.Op == x86asm.JMP && inRegister != Undefined:
+		in.tailCall(inRegister)
 	case in.Op == x86asm.CALL || in.Op == x86asm.JMP:
 		kind, base := Jump, Zero
 		if in.Op == x86asm.CALL {

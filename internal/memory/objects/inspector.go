@@ -30,7 +30,7 @@ type Inspector struct {
 
 // New returns an Inspector that has read nothing yet.
 func New(p *proc.Program) *Inspector {
-	return &Inspector{Program: p, code: uses.NewReader(p, p.Release, p.Types.Range, p.Globals), nearContexts: map[uint64]uint64{}, fruitless: map[*proc.Trace]int{}}
+	return &Inspector{Program: p, code: uses.NewReader(p), nearContexts: map[uint64]uint64{}, fruitless: map[*proc.Trace]int{}}
 }
 
 // prepare finds the types and the heap, the first time.

@@ -57,7 +57,7 @@ type search struct {
 	g        *proc.Goroutine
 	facts    *stackdump.Facts
 	settled  []uint64
-	deferred []uses.Deferred
+	deferred []proc.Deferred
 }
 
 // Search returns what finds, in any goroutine, its References to what the waiters await.

@@ -4,7 +4,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/stuckdump/stuckdump/internal/memory/machine"
+	"github.com/stuckdump/stuckdump/internal/memory/flow"
 	"github.com/stuckdump/stuckdump/internal/memory/proc"
 	"github.com/stuckdump/stuckdump/internal/memory/space"
 	"github.com/stuckdump/stuckdump/stackdump"
@@ -37,47 +37,42 @@ type Ahead struct {
 	Globals []uint64
 }
 
-// A Deferred is a call that a goroutine's list of defers has, with the stack pointer of the frame that will make it.
-type Deferred = proc.Deferred
-
 // An evaluation gives plans the values that they have in one goroutine.
 type evaluation struct {
 	*Reader
 	// g is nil for a function that no goroutine runs yet.
-	g           *proc.Goroutine
-	written     []space.Range
-	frame, lead int
-	again       bool
-	left        int
+	g        *proc.Goroutine
+	trace    *tracePlan
+	deferred []proc.Deferred
+	// current has the fields that all the uses of the current lead share.
+	current Use
+	left    int
 }
 
-// inputs are the registers where a plan starts. Zero is unknown.
-type inputs struct {
-	sp        uint64
-	arguments [keptArguments + 1]uint64
+func (r *Reader) evaluate(g *proc.Goroutine, deferred []proc.Deferred) evaluation {
+	r.stack.SP, r.stack.Words = g.SP, g.Stack
+	return evaluation{Reader: r, g: g, trace: r.planTrace(g.Trace), deferred: deferred, left: maxEvaluated}
 }
 
 // Of returns what lies ahead of a goroutine.
-func (r *Reader) Of(g *proc.Goroutine, deferred []Deferred) *Ahead {
+func (r *Reader) Of(g *proc.Goroutine, deferred []proc.Deferred) *Ahead {
 	if r.begin() {
-		p := r.planTrace(g.Trace)
-		e := evaluation{Reader: r, g: g, written: p.written, left: maxEvaluated}
-		r.ahead.Open, r.ahead.Globals = p.open, append(r.ahead.Globals, p.globals...)
-		for e.lead = range p.leads {
-			e.follow(&p.leads[e.lead], deferred)
+		e := r.evaluate(g, deferred)
+		r.ahead.Open, r.ahead.Globals = e.trace.open, append(r.ahead.Globals, e.trace.globals...)
+		for lead := range e.trace.leads {
+			e.follow(lead)
 		}
 	}
 	return &r.ahead
 }
 
 // Along is Of for only some leads, in rising order, that Uses of a goroutine with the same Trace had.
-func (r *Reader) Along(g *proc.Goroutine, deferred []Deferred, leads []int) []Use {
+func (r *Reader) Along(g *proc.Goroutine, deferred []proc.Deferred, leads []int) []Use {
 	if r.begin() {
-		p := r.planTrace(g.Trace)
-		e := evaluation{Reader: r, g: g, written: p.written, left: maxEvaluated}
-		for _, e.lead = range leads {
-			if e.lead < len(p.leads) {
-				e.follow(&p.leads[e.lead], deferred)
+		e := r.evaluate(g, deferred)
+		for _, lead := range leads {
+			if lead < len(e.trace.leads) {
+				e.follow(lead)
 			}
 		}
 	}
@@ -87,17 +82,20 @@ func (r *Reader) Along(g *proc.Goroutine, deferred []Deferred, leads []int) []Us
 // OfClosure returns what a call of a func() does.
 func (r *Reader) OfClosure(closure uint64) *Ahead {
 	if r.begin() {
+		r.stack.Words = nil
 		e := evaluation{Reader: r, left: maxEvaluated}
 		e.callClosure(closure)
 	}
 	return &r.ahead
 }
 
-func (e *evaluation) follow(l *lead, deferred []Deferred) {
-	g := e.g
-	e.frame, e.again = l.frame, l.step != nil && l.step.again
-	in := inputs{sp: g.SP + g.Trace.Frames[l.frame].SP}
+func (e *evaluation) follow(lead int) {
+	g, l := e.g, &e.trace.leads[lead]
+	e.current = Use{Frame: l.frame, Lead: lead, Again: l.step != nil && l.step.again}
+	sp := g.SP + g.Trace.Frames[l.frame].SP
 	if l.step != nil {
+		var in flow.Inputs
+		in[e.code.Arch.SP] = sp
 		e.take(l.step, &in, 0)
 		return
 	}
@@ -106,14 +104,14 @@ func (e *evaluation) follow(l *lead, deferred []Deferred) {
 		pending &^= 1 << last
 		e.callClosure(space.Word(g.Stack, l.deferSlots+uint64(last)*wordSize))
 	}
-	for _, d := range deferred {
-		if d.SP == in.sp {
+	for _, d := range e.deferred {
+		if d.SP == sp {
 			e.callClosure(d.Closure)
 		}
 	}
 }
 
-func (e *evaluation) take(s *step, in *inputs, depth int) {
+func (e *evaluation) take(s *step, in *flow.Inputs, depth int) {
 	if e.isBarred(&s.condition, in) {
 		return
 	}
@@ -121,95 +119,72 @@ func (e *evaluation) take(s *step, in *inputs, depth int) {
 	if e.left--; e.left > 0 && depth+s.depth <= maxCallDepth {
 		operand = e.value(s.operand, in)
 	}
-	switch {
-	case operand == 0:
+	if s.use != 0 || operand == 0 {
+		e.use(s.use, operand)
+		return
+	}
+	var passed flow.Inputs
+	for _, a := range s.arguments {
+		passed[a.register] = e.value(a.value, in)
+	}
+	e.call(operand, &passed, depth+s.depth+1)
+}
+
+func (e *evaluation) use(kind stackdump.Use, addr uint64) {
+	if addr < space.PageSize {
 		// If it is nil now, the code may be about to receive it, or have a call fill it in.
 		e.ahead.Open = true
-	case s.arguments != nil:
-		e.call(operand, s.arguments, in, depth+s.depth+1)
-	default:
-		e.ahead.Uses = append(e.ahead.Uses, Use{s.use, operand, e.frame, e.lead, e.again})
+		return
 	}
+	e.current.Kind, e.current.Addr = kind, addr
+	e.ahead.Uses = append(e.ahead.Uses, e.current)
 }
 
 // isBarred reports whether a step is under a Once that is done, or behind a test of a local variable
 // that fails and that the frames will not change. That is how code gives a thing up early, and not again.
-func (e *evaluation) isBarred(c *condition, in *inputs) bool {
-	const doneSize = 4 // a Once starts with its flag
-	if once := e.value(c.once, in); once != 0 && e.load(once, doneSize) != 0 {
-		return true
+func (e *evaluation) isBarred(c *condition, in *flow.Inputs) bool {
+	if once := e.value(c.once, in); once != 0 {
+		if word, _ := e.stack.Word(once); uint32(word) != 0 { // a Once starts with its flag
+			return true
+		}
 	}
-	if e.g == nil || !c.guard.tested.known() {
+	variable, ok := c.guard.Tested.Source()
+	if !ok {
 		return false
 	}
-	addr := e.value(c.guard.tested.from, in)
-	if addr < e.g.SP || addr >= e.g.Bounds.End || (e.load(addr, c.guard.tested.size) == 0) == c.guard.isZero ||
-		slices.ContainsFunc(e.written, func(part space.Range) bool { return part.Contains(addr - e.g.SP) }) {
+	addr := e.value(variable, in)
+	if !e.stack.Contains(addr) || (e.value(c.guard.Tested, in) == 0) == c.guard.IsZero ||
+		slices.ContainsFunc(e.trace.written, func(part space.Range) bool { return part.Contains(addr - e.g.SP) }) {
 		return false
 	}
 	e.ahead.Open = true // a callee may still change it
 	return true
 }
 
-// closureCall is the arguments of a call of a func(), whose address is the caller's own closure.
-var closureCall = arguments{closureArgument: {term: &term{kind: input, argument: closureArgument}}}
-
 func (e *evaluation) callClosure(closure uint64) {
-	var in inputs
-	in.arguments[closureArgument] = closure
-	e.call(e.load(closure, wordSize), &closureCall, &in, 1)
+	var in flow.Inputs
+	in[e.code.Arch.Closure] = closure
+	code, _ := e.stack.Word(closure)
+	e.call(code, &in, 1)
 }
 
-func (e *evaluation) call(pc uint64, passed *arguments, caller *inputs, depth int) {
-	role := e.roleAt(pc)
-	if use := simpleUses[role]; use != 0 {
-		e.take(&step{use: use, operand: passed[0]}, caller, depth)
-	}
-	if role != followed {
-		return
-	}
-	p := e.planFrom(pc)
-	e.ahead.Open = e.ahead.Open || p.open
-	if len(p.steps) == 0 {
-		return
-	}
-	var in inputs
-	for i, v := range passed {
-		in.arguments[i] = e.value(v, caller)
-	}
-	for i := range p.steps {
-		e.take(&p.steps[i], &in, depth)
+func (e *evaluation) call(pc uint64, in *flow.Inputs, depth int) {
+	switch role := e.roleOf(e.code.FunctionAt(pc)); {
+	case simpleUses[role] != 0:
+		e.use(simpleUses[role], in[e.code.Arch.Arguments[0]])
+	case role == followed:
+		p := e.planFrom(pc)
+		e.ahead.Open = e.ahead.Open || p.open
+		for i := range p.steps {
+			e.take(&p.steps[i], in, depth)
+		}
 	}
 }
 
 // value returns zero for what is not known. No object is at that address.
-func (e *evaluation) value(v value, in *inputs) uint64 {
-	var base uint64
-	switch {
-	case !v.known():
-	case v.kind == constant:
-		return v.offset
-	case v.kind == stackPointer:
-		base = in.sp
-	case v.kind == input:
-		base = in.arguments[v.argument]
-	case v.kind == loaded:
-		base = e.load(e.value(v.from, in), v.size)
+func (e *evaluation) value(v flow.Value, in *flow.Inputs) uint64 {
+	if n, ok := e.stack.Before(in).Resolve(v); ok {
+		return n
 	}
-	if base == 0 {
-		return 0
-	}
-	return base + v.offset
-}
-
-func (e *evaluation) load(addr uint64, size uint8) uint64 {
-	switch {
-	case addr < space.PageSize:
-		return 0
-	case e.g != nil && e.g.Bounds.Contains(addr):
-		return space.Integer(e.g.Stack, addr-e.g.SP, uint64(size))
-	case e.readOnly.Contains(addr):
-		return e.Table.U64(addr) & machine.Mask(int(size))
-	}
-	return e.Heap.U64(addr) & machine.Mask(int(size))
+	return 0
 }

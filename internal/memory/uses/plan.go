@@ -3,6 +3,8 @@ package uses
 import (
 	"slices"
 
+	"github.com/stuckdump/stuckdump/internal/memory/flow"
+	"github.com/stuckdump/stuckdump/internal/memory/machine"
 	"github.com/stuckdump/stuckdump/internal/memory/space"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -24,219 +26,172 @@ type plan struct {
 	open bool
 	// globals are variables whose values the code passes on.
 	globals []uint64
-	// written is as in the scan of the plan's own function.
+	// written has the parts of the frame that the function itself stores to, as offsets from the stack pointer.
 	written []space.Range
 }
 
-// A step is a use of its operand or, if it has arguments, a call of it.
+// A step is a use of its operand or, if it has no use, a call of it.
 type step struct {
-	use       stackdump.Use
-	operand   value
-	arguments *arguments
+	use     stackdump.Use
+	operand flow.Value
+	// arguments are those of a call that may be known.
+	arguments []argument
 	condition
-	// depth counts the calls that lead to it.
-	depth int
+}
+
+type argument struct {
+	register machine.Register
+	value    flow.Value
 }
 
 // A condition is what is known of when a step is taken.
 type condition struct {
 	// guard is the innermost on the way to it, and once the sync.Once that it is under, if any.
-	guard guard
-	once  value
-	// again is as in the plan's own call that leads to it.
+	guard flow.Guard
+	once  flow.Value
+	// again is set if the code can come round from it to where the plan starts.
 	again bool
-}
-
-// An activation is a function that a planner has followed a call into. The first has no caller.
-type activation struct {
-	caller *activation
-	// entered is the call that made it, in the caller's terms, and current is its own call that is being followed.
-	entered, current *call
-	depth            int
-	condition        condition
-	resolved         map[*term]value
+	// depth counts the calls that lead to it.
+	depth int
 }
 
 type planner struct {
 	*Reader
-	plan    *plan
-	loads   loads
+	*plan
+	// callees is what is left of maxCallees.
 	callees int
 }
 
+// planFrom reads a function from its entry, or from a pc at which it is in a call.
 func (r *Reader) planFrom(pc uint64) *plan {
-	p := r.plans[pc]
-	if p == nil {
-		p = &plan{written: r.scanFrom(pc).written}
-		(&planner{Reader: r, plan: p, loads: loads{}}).follow(pc, new(activation))
-		if r.left > 0 {
-			r.plans[pc], r.kept = p, r.kept+1+len(p.steps)
-		}
+	if known := r.plans[pc]; known != nil {
+		return known
 	}
-	return p
+	p := planner{Reader: r, plan: new(plan)}
+	w, start := r.code.Start(pc)
+	p.explore(w, start, condition{})
+	if p.open = p.open || r.code.Exhausted(); !r.code.Exhausted() {
+		r.plans[pc], r.kept = p.plan, r.kept+1+len(p.steps)
+	}
+	return p.plan
 }
 
-func (p *planner) follow(pc uint64, a *activation) {
-	s := p.scanFrom(pc)
-	p.plan.open = p.plan.open || !s.whole || !p.spend(len(s.calls))
-	for i := 0; i < len(s.calls) && p.left > 0; i++ {
-		if a.current = &s.calls[i]; a.caller == nil {
-			p.callees = maxCallees
-		}
-		p.call(a)
-	}
-}
-
-func (p *planner) call(a *activation) {
-	c := a.current
-	argument := func(i int) value { return p.resolve(a, c.arguments[i]) }
-	target := p.resolve(a, c.target)
-	if !target.is(constant) {
-		p.addCall(a, target)
+// explore adds the steps of a walk, which is nil if its code could not be read.
+func (p *planner) explore(w *flow.Walk, start *flow.State, outer condition) {
+	if w == nil {
+		p.open = true
 		return
 	}
-	switch role := p.roleAt(target.offset); role {
-	case followed, callsOnce:
-		callee := &activation{caller: a, entered: c, depth: a.depth + 1, condition: p.condition(a)}
-		if role == callsOnce {
-			callee.condition.once = argument(0)
+	var repeats []bool
+	if outer.depth == 0 {
+		repeats = w.Repeats()
+	}
+	w.Explore(start, func(s *flow.State, guard flow.Guard) {
+		switch o := w.Op(); {
+		case o.Kind == machine.Call:
+			c := outer
+			if guard != (flow.Guard{}) {
+				c.guard = guard
+			}
+			if outer.depth == 0 {
+				c.again, p.callees = repeats[w.Block.Order], maxCallees
+			}
+			p.call(w, s, w.Operand(s), c)
+		case o.Kind == machine.Store && outer.depth == 0:
+			addr := w.Operand(s)
+			if part := (space.Range{Start: addr.Offset, End: addr.Offset + uint64(o.Size)}); addr.Is(flow.StackPointer) && int64(addr.Offset) >= 0 {
+				p.written = append(p.written, part)
+			}
 		}
-		if p.callees--; p.callees >= 0 && a.depth < maxDepth {
-			p.follow(target.offset, callee)
-		} else {
-			p.plan.open = true
+	})
+}
+
+func (p *planner) call(w *flow.Walk, s *flow.State, target flow.Value, c condition) {
+	callee := w.Callee(target)
+	switch role := p.roleOf(callee); {
+	case callee.Role == flow.NotFound && !target.Is(flow.Constant):
+		p.add(step{operand: target, arguments: knownArguments(w, s), condition: c})
+	case role == callsLater:
+		before, code := w.CallOf(s, w.ClosureGiven(s, callee))
+		if w.Callee(code).Role == flow.Ordinary || w.Callee(code).Role == flow.NotFound {
+			p.call(w, before, code, c)
 		}
-	case tryReceives:
-		p.add(a, stackdump.Receives, argument(1))
-	case selects:
-		p.addCases(a, argument(0), argument(3), argument(4))
-	case adds:
-		// Done is Add(-1).
-		if delta := argument(1); delta.is(constant) && int64(delta.offset) < 0 {
-			p.add(a, stackdump.Releases, argument(0))
-		} else {
-			p.add(a, stackdump.Acquires, argument(0))
+	case role == followed, role == callsOnce:
+		if p.callees--; p.callees < 0 || c.depth == maxDepth {
+			p.open = true
+			return
 		}
-	case sends, receives, closes, signals, acquires, releases:
-		p.add(a, simpleUses[role], argument(0))
-	default:
+		if c.depth++; role == callsOnce {
+			c.once = w.Argument(s, 0)
+		}
+		inner, entry := w.Enter(s, callee)
+		p.explore(inner, entry, c)
+	case role == tryReceives:
+		p.add(step{use: stackdump.Receives, operand: w.Argument(s, 1), condition: c})
+	case role == selects:
+		p.addCases(w, s, c)
+	case role == adds:
+		use := stackdump.Acquires
+		if delta := w.Argument(s, 1); delta.Is(flow.Constant) && int64(delta.Offset) < 0 { // as in Done
+			use = stackdump.Releases
+		}
+		p.add(step{use: use, operand: w.Argument(s, 0), condition: c})
+	case simpleUses[role] != 0:
+		p.add(step{use: simpleUses[role], operand: w.Argument(s, 0), condition: c})
 	}
 }
 
-// condition is that of an activation's current call.
-func (p *planner) condition(a *activation) condition {
-	c := a.condition
-	if tested := p.resolve(a, a.current.guard.tested); tested.is(loaded) && tested.offset == 0 {
-		c.guard = guard{tested, a.current.guard.isZero}
+// knownArguments leaves out a pointer to a part of the stack that does not yet have what the code will store there.
+func knownArguments(w *flow.Walk, s *flow.State) (known []argument) {
+	for _, r := range append([]machine.Register{w.Arch.Closure}, w.Arch.Arguments...) {
+		if v := s.Registers[r]; !v.IsLocal() && (!v.Is(flow.StackPointer) || s.IsAsItWas(v, closureSize)) {
+			known = append(known, argument{r, v})
+		}
 	}
-	if a.caller == nil {
-		c.again = a.current.again
-	}
-	return c
+	return known
 }
 
 // addCases reads the array that selectgo is given, which has the sends first.
-func (p *planner) addCases(a *activation, cases, sends, receives value) {
-	if !sends.is(constant) || !receives.is(constant) || sends.offset > maxCases || receives.offset > maxCases {
-		p.plan.open = true
+func (p *planner) addCases(w *flow.Walk, s *flow.State, c condition) {
+	cases, sends, receives := w.Argument(s, 0), w.Argument(s, 3), w.Argument(s, 4)
+	if !sends.Is(flow.Constant) || !receives.Is(flow.Constant) || sends.Offset > maxCases || receives.Offset > maxCases {
+		p.open = true
 		return
 	}
-	for i := range sends.offset + receives.offset {
+	for i := range sends.Offset + receives.Offset {
 		use := stackdump.Receives
-		if i < sends.offset {
+		if i < sends.Offset {
 			use = stackdump.Sends
 		}
-		p.add(a, use, p.load(a, cases.plus(i*caseSize), wordSize))
+		p.add(step{use: use, operand: w.Load(s, cases.Plus(i*caseSize), wordSize), condition: c})
 	}
 }
 
-func (p *planner) add(a *activation, use stackdump.Use, operand value) {
-	s := step{use: use, operand: operand, condition: p.condition(a), depth: a.depth}
+func (p *planner) add(s step) {
+	p.noteGlobal(s.operand)
+	for _, a := range s.arguments {
+		p.noteGlobal(a.value)
+	}
+	isRepeat := func(old step) bool {
+		return old.use == s.use && old.operand == s.operand && old.condition == s.condition && slices.Equal(old.arguments, s.arguments)
+	}
 	switch {
-	case operand.is(allocated):
-	case !operand.known() || len(p.plan.steps) == maxSteps:
-		p.plan.open = true
-	case !slices.Contains(p.plan.steps, s):
-		p.plan.steps = append(p.plan.steps, s)
+	case s.operand.Is(flow.Allocated):
+	case s.operand.IsLocal() || len(p.steps) == maxSteps:
+		p.open = true
+	case !slices.ContainsFunc(p.steps, isRepeat):
+		p.steps = append(p.steps, s)
 	}
 }
 
-// addCall notes a call whose target depends on the goroutine.
-func (p *planner) addCall(a *activation, target value) {
-	if !target.known() || len(p.plan.steps) == maxSteps {
-		p.plan.open = true
-		return
-	}
-	s := step{operand: target, arguments: new(arguments), condition: p.condition(a), depth: a.depth}
-	for i, v := range a.current.arguments {
-		// The goroutine's stack does not yet have what the code will store there.
-		if v = p.resolve(a, v); !v.is(stackPointer) || !p.willChange(a, v) {
-			s.arguments[i] = v
-		}
-	}
-	p.plan.steps = append(p.plan.steps, s)
-}
-
-func (p *planner) willChange(a *activation, addr value) bool {
-	for offset := uint64(0); offset < closureSize; offset += wordSize {
-		if v := p.load(a, addr.plus(offset), wordSize); !v.is(loaded) || v.from != addr.plus(offset) {
-			return true
-		}
-	}
-	return false
-}
-
-// resolve puts a value of an activation's in the terms of the first.
-func (p *planner) resolve(a *activation, v value) value {
-	if !v.known() || v.is(constant) {
-		return v
-	}
-	base, ok := a.resolved[v.term]
-	if !ok {
-		base = p.resolveTerm(a, v.term)
-		if a.resolved == nil {
-			a.resolved = map[*term]value{}
-		}
-		a.resolved[v.term] = base
-	}
-	return base.plus(v.offset)
-}
-
-func (p *planner) resolveTerm(a *activation, t *term) value {
+// noteGlobal notes the variable that a value is reached from, if it is.
+func (p *planner) noteGlobal(v flow.Value) {
+	addr, ok := v.Plus(-v.Offset).Source()
 	switch {
-	case t.kind == loaded:
-		return p.load(a.caller, p.resolve(a, t.from), t.size) // the scan has dealt with the function's own stores
-	case t.kind == allocated:
-		return value{&term{kind: allocated}, 0}
-	case a.caller == nil:
-		return value{t, 0}
-	case t.kind == input:
-		return p.resolve(a.caller, a.entered.arguments[t.argument])
+	case !ok:
+	case !addr.Is(flow.Constant):
+		p.noteGlobal(addr)
+	case p.program.Globals.Contains(addr.Offset) && len(p.globals) < maxGlobals && !slices.Contains(p.globals, addr.Offset):
+		p.globals = append(p.globals, addr.Offset)
 	}
-	return p.resolve(a.caller, a.entered.sp).plus(-p.arch.Pushed)
-}
-
-// load returns what is at a resolved address, as it will be when an activation makes its current call.
-func (p *planner) load(a *activation, addr value, size uint8) value {
-	if !addr.known() {
-		return value{}
-	}
-	for ; a != nil; a = a.caller {
-		for s := a.current.stores; s != nil && p.spend(1); s = s.earlier {
-			at := p.resolve(a, s.addr)
-			if content, stored := (store{at, s.content, s.size}).leaves(addr, size); stored {
-				return p.resolve(a, content)
-			}
-		}
-	}
-	if addr.is(stackPointer) && int64(addr.offset) < 0 { // a frame that does not exist yet
-		return value{}
-	}
-	if addr.is(constant) && size == wordSize && p.globals.Contains(addr.offset) && len(p.plan.globals) < maxGlobals && !slices.Contains(p.plan.globals, addr.offset) {
-		p.plan.globals = append(p.plan.globals, addr.offset)
-	}
-	if addr.is(constant) && size == wordSize && p.readOnly.Contains(addr.offset) { // an itab, or a closure with no variables
-		return number(p.Table.U64(addr.offset))
-	}
-	return p.loads.at(addr, size)
 }

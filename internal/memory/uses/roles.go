@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/stuckdump/stuckdump/internal/dumpops"
-	"github.com/stuckdump/stuckdump/internal/memory/machine"
+	"github.com/stuckdump/stuckdump/internal/memory/flow"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -15,16 +15,10 @@ type role uint8
 const (
 	followed role = iota
 	ignored
-	neverReturns
-	// barrier is on a branch that only tells the collector of a store, so the other branch says all.
-	barrier
-	keepsRegisters
-	allocates
 	// callsOnce is followed, unless its sync.Once is done.
 	callsOnce
-	// callsLater is given a closure to defer or to start, and callsRecord a record of a defer that has one.
+	// callsLater is given a closure to defer or to start.
 	callsLater
-	callsRecord
 	// The rest are operations on their first argument.
 	sends
 	receives
@@ -39,8 +33,6 @@ const (
 )
 
 var roles = map[string]role{
-	"runtime.newproc": callsLater, "runtime.deferproc": callsLater, "runtime.deferprocStack": callsRecord,
-
 	"runtime.chansend1": sends, "runtime.selectnbsend": sends,
 	"runtime.chanrecv1": receives, "runtime.chanrecv2": receives, "runtime.selectnbrecv": tryReceives,
 	"runtime.selectgo": selects, "runtime.closechan": closes,
@@ -67,33 +59,24 @@ var quietPackages = []string{
 	"github.com/stuckdump/stuckdump/watchdog",
 }
 
-func (r *Reader) roleAt(pc uint64) role {
-	known, ok := r.roles[pc]
+func (r *Reader) roleOf(f *flow.Function) role {
+	known, ok := r.roles[f.Entry]
 	if !ok {
-		if known = ignored; r.spend(1) {
-			if fn, ok := r.Table.FuncAt(pc); ok {
-				known = roleOf(fn.Name())
-			}
-			r.roles[pc] = known
-		}
+		known = findRole(f)
+		r.roles[f.Entry] = known
 	}
 	return known
 }
 
-func roleOf(name string) role {
-	pkg := dumpops.NewFrame(name, "", 0).Package
+func findRole(f *flow.Function) role {
+	name, pkg := f.Name, dumpops.NewFrame(f.Name, "", 0).Package
 	switch {
 	case roles[name] != followed:
 		return roles[name]
-	case machine.NeverReturns(name):
-		return neverReturns
-	case strings.Contains(name, "gcWriteBarrier"):
-		return barrier
-	case machine.KeepsRegisters(name):
-		return keepsRegisters
-	case name == "runtime.newobject" || strings.HasPrefix(name, "runtime.mallocgc"):
-		return allocates
-	case pkg == "sync" && !strings.Contains(name, "Once") && !strings.Contains(name, "WaitGroup).Done") && !strings.Contains(name, "WaitGroup).Go"),
+	case f.Role == flow.Starts, f.Role == flow.Defers, f.Role == flow.DefersRecord:
+		return callsLater
+	case f.Role != flow.Ordinary,
+		pkg == "sync" && !strings.Contains(name, "Once") && !strings.Contains(name, "WaitGroup).Done") && !strings.Contains(name, "WaitGroup).Go"),
 		slices.ContainsFunc(quietPackages, func(quiet string) bool { return pkg == quiet || strings.HasPrefix(pkg, quiet+"/") }):
 		return ignored
 	}

@@ -1,6 +1,7 @@
 package uses
 
 import (
+	"github.com/stuckdump/stuckdump/internal/memory/flow"
 	"github.com/stuckdump/stuckdump/internal/memory/layout"
 	"github.com/stuckdump/stuckdump/internal/memory/proc"
 	"github.com/stuckdump/stuckdump/internal/memory/space"
@@ -30,16 +31,16 @@ type lead struct {
 
 func (r *Reader) planTrace(t *proc.Trace) *tracePlan {
 	p := proc.Note(t, func(*proc.Trace) *tracePlan { return new(tracePlan) })
-	if p.whole || r.left <= 0 && p.open {
+	if p.whole || r.code.Exhausted() && p.open {
 		return p
 	}
 	*p = tracePlan{open: !t.Whole || len(t.Frames) > maxFrames}
 	for i := range t.Frames[:min(len(t.Frames), maxFrames)] {
 		f := &t.Frames[i]
-		if role := r.roleAt(f.Func.Entry); role != followed && role != callsOnce {
+		if role := r.roleOf(r.code.FunctionAt(f.Func.Entry)); role != followed && role != callsOnce {
 			continue
 		}
-		if i == 0 || r.roleAt(t.Frames[i-1].Func.Entry) != neverReturns {
+		if i == 0 || r.code.FunctionAt(t.Frames[i-1].Func.Entry).Role != flow.NeverReturns {
 			ahead := r.planFrom(f.PC)
 			p.open, p.globals = p.open || ahead.open, append(p.globals, ahead.globals...)
 			for _, part := range ahead.written {
@@ -51,7 +52,7 @@ func (r *Reader) planTrace(t *proc.Trace) *tracePlan {
 		}
 		p.leads = append(p.leads, r.deferredLead(f, i))
 	}
-	p.whole = r.left > 0
+	p.whole = !r.code.Exhausted()
 	p.open = p.open || !p.whole
 	return p
 }
@@ -59,7 +60,7 @@ func (r *Reader) planTrace(t *proc.Trace) *tracePlan {
 func (r *Reader) deferredLead(f *proc.Frame, index int) lead {
 	l := lead{frame: index}
 	// Before Go 1.22 this table had other forms.
-	if table := r.Layout.FuncData.OpenDefers; table != layout.Absent && r.release >= 22 && f.Func.Data(table) != 0 && f.AfterCall {
+	if table := r.program.Layout.FuncData.OpenDefers; table != layout.Absent && r.program.Release >= 22 && f.Func.Data(table) != 0 && f.AfterCall {
 		bitsBelow, next := f.Func.Uvarint(f.Func.Data(table))
 		slotsBelow, _ := f.Func.Uvarint(next)
 		l.deferBits, l.deferSlots = f.Locals-bitsBelow, f.Locals-slotsBelow
