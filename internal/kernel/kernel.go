@@ -2,6 +2,8 @@ package kernel
 
 import (
 	"errors"
+	"slices"
+	"time"
 
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -22,3 +24,19 @@ type Wait struct {
 
 // A ReadFunc copies the process's memory at addr, and reports whether it filled buf.
 type ReadFunc = func(addr uint64, buf []byte) bool
+
+// MayHaveResource reports whether Resources has anything to ask about a goroutine.
+func MayHaveResource(g *stackdump.Goroutine) bool {
+	return g.State == "syscall" || g.State == "IO wait" || pausesBriefly(g)
+}
+
+// maxRetryPause is the longest sleep that is taken for one between tries at a file lock.
+const maxRetryPause = time.Minute
+
+// pausesBriefly reports whether a timer will soon wake the goroutine.
+func pausesBriefly(g *stackdump.Goroutine) bool {
+	if t := g.Facts.Timeout; g.State == "sleep" {
+		return t == nil || t.In <= maxRetryPause
+	}
+	return slices.ContainsFunc(g.Facts.Awaits, func(o stackdump.Object) bool { return o.Timer != nil && o.Timer.FiresIn <= maxRetryPause })
+}

@@ -3,6 +3,7 @@ package kernel
 import (
 	"cmp"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 
@@ -40,14 +41,19 @@ func (s *ownerSearch) addPeers(dir string, sockets []stackdump.Socket) {
 type connection struct{ local, peer netip.AddrPort }
 
 func tcpInodes(dir string) map[connection]uint64 {
+	// The kernel takes milliseconds over each table, however empty.
+	var tables [len(tcpTables)][]tcpRow
+	var reads sync.WaitGroup
+	for i, table := range tcpTables {
+		reads.Go(func() { tables[i] = slices.Collect(tcpRows(dir + table)) })
+	}
+	reads.Wait()
 	inodes := map[connection]uint64{}
-	for _, table := range tcpTables {
-		for row := range tcpRows(dir + table) {
-			if row.listening {
-				row.peer = netip.AddrPort{}
-			}
-			inodes[connection{row.local, row.peer}] = row.inode
+	for _, row := range slices.Concat(tables[:]...) {
+		if row.listening {
+			row.peer = netip.AddrPort{}
 		}
+		inodes[connection{row.local, row.peer}] = row.inode
 	}
 	return inodes
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -20,20 +19,10 @@ import (
 const (
 	maxLockDescriptors = 256
 	maxPollers         = 64
-	// maxRetryPause is the longest sleep that is taken for one between tries.
-	maxRetryPause = time.Minute
 )
 
 // lockWord matches the name of a function that has to do with a lock, and not with a block or a clock.
 var lockWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(^|[^a-zA-Z])(f|file|try)?lock|Lock|Flock`) })
-
-// pausesBriefly reports whether a timer will soon wake the goroutine.
-func pausesBriefly(g *stackdump.Goroutine) bool {
-	if t := g.Facts.Timeout; g.State == "sleep" {
-		return t == nil || t.In <= maxRetryPause
-	}
-	return slices.ContainsFunc(g.Facts.Awaits, func(o stackdump.Object) bool { return o.Timer != nil && o.Timer.FiresIn <= maxRetryPause })
-}
 
 // findPolledLocks finds the goroutines that sleep between tries at a file lock, of which the kernel
 // has no record. It takes a file that another process has locked, a goroutine with that file's name

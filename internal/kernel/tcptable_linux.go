@@ -19,7 +19,7 @@ type tcpRow struct {
 	inode uint64
 }
 
-var tcpTables = []string{"/tcp", "/tcp6"}
+var tcpTables = [...]string{"/tcp", "/tcp6"}
 
 // tcpRows yields the rows of a table, which has its listeners first. The kernel makes rows only as they are read.
 func tcpRows(path string) iter.Seq[tcpRow] {

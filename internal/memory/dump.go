@@ -17,44 +17,47 @@ import (
 // dump makes a dump of the entries. It shares nothing with them that a later snapshot changes.
 func (s *snapshot) dump() *stackdump.Dump {
 	slices.SortFunc(s.entries, func(a, b *entry) int { return cmp.Compare(a.mark.ID, b.mark.ID) })
-	fresh := filter(s.entries, func(e *entry) bool { return e.readAt == s.Now })
 	s.sockets.refresh(s.reader, s.entries)
-	moved := s.moved(fresh)
+	moved := s.moved(filter(s.entries, func(e *entry) bool { return e.readAt == s.Now && e.dependsOnHeap() }))
 	dump := &stackdump.Dump{
-		Format: stackdump.Traceback, Time: s.began, MainModule: s.MainModule, Searched: s.searched,
-		Goroutines: make([]stackdump.Goroutine, len(s.entries)),
+		Format: stackdump.Traceback, Time: s.began, MainModule: s.MainModule, Searched: s.searched, Losses: s.losses(moved),
+		Goroutines: make([]stackdump.Goroutine, len(s.entries)), Sockets: s.sockets.awaited(s.entries, moved),
 	}
 	if s.pid == 0 {
 		dump.Program = &stackdump.Program{PID: os.Getpid()}
 	}
-	facts := make([]stackdump.Facts, len(s.entries))
-	waits := make([]kernel.Wait, 0, len(fresh))
+	var waits []kernel.Wait
 	for i, e := range s.entries {
 		g := &dump.Goroutines[i]
-		*g, facts[i] = e.model, e.factsAt(s.Now)
-		g.Facts, g.Wait = &facts[i], s.Waited(e.mark)
+		*g = e.model
+		g.Facts, g.Wait = e.factsAt(s.Now), s.Waited(e.mark)
 		if now, hasRun := moved[e]; hasRun {
 			// What was read from the heap may have been freed, or used for another wait.
 			if now.ID != g.ID || now.LabelSet != e.mark.LabelSet {
-				g.Labels, e.lostLabels = nil, false
+				g.Labels = nil
 			}
-			facts[i] = stackdump.Facts{Holds: facts[i].Holds, Reaches: e.facts.Reaches, Parks: e.facts.Parks, Calls: e.facts.Calls}
+			g.Facts = &stackdump.Facts{Holds: g.Facts.Holds, Reaches: e.facts.Reaches, Parks: e.facts.Parks, Calls: e.facts.Calls}
 		}
-		if fd, isSocket := s.sockets.descriptor(e.poll()); !isSocket && (e.readAt == s.Now || e.facts.Resource != nil) {
-			facts[i].Resource = nil // a child or a lock's holder may have changed
+		// A resource is asked about again, since a child or a lock's holder may have changed.
+		if fd, isSocket := s.sockets.descriptor(e.poll()); !isSocket && (e.readAt == s.Now || e.hasResource) && kernel.MayHaveResource(g) {
+			g.Facts = new(*g.Facts)
 			waits = append(waits, kernel.Wait{Goroutine: g, FD: fd, SP: e.stack.Start, StackHi: e.stack.End})
 		}
 	}
 	kernel.Resources(s.pid, func(addr uint64, buf []byte) bool { return space.Read(s.Mem, addr, buf) }, waits)
 	for i, e := range s.entries {
-		e.facts.Resource = dump.Goroutines[i].Facts.Resource
+		e.hasResource = dump.Goroutines[i].Facts.Resource != nil
 	}
 	locks.DropDisputed(dump.Goroutines)
 	if s.counted != nil {
 		dump.Goroutines = s.counted.appendTo(dump.Goroutines)
 	}
-	dump.Sockets, dump.Losses = s.sockets.awaited(s.entries, moved), s.losses()
 	return dump
+}
+
+// dependsOnHeap is false for a goroutine that only sleeps, whose timer is its own for as long as it lives.
+func (e *entry) dependsOnHeap() bool {
+	return e.model.State != "sleep" || e.mark.LabelSet != 0 || e.facts.Context != nil || e.facts.Connection != nil || e.facts.Cancel != nil
 }
 
 // moved returns the present marks, or zero if they have ended, of the goroutines that have run since
@@ -69,15 +72,22 @@ func (s *snapshot) moved(entries []*entry) map[*entry]proc.Mark {
 	return moved
 }
 
-// factsAt returns the entry's facts, with its timers as they would read now.
-func (e *entry) factsAt(now time.Duration) stackdump.Facts {
-	facts, passed := e.facts, now-e.readAt
+// factsAt returns the entry's facts, with its timers as they would read now. They are a copy unless
+// they are final: those of a goroutine that was just read and searched for, and holds no lock.
+func (e *entry) factsAt(now time.Duration) *stackdump.Facts {
+	passed := now - e.readAt
+	if passed == 0 && e.searched && len(e.facts.Holds) == 0 {
+		return &e.facts
+	}
+	facts := new(e.facts)
 	facts.Holds = copyOf(facts.Holds)
 	advanced := func(t *stackdump.Timer) *stackdump.Timer {
 		if t == nil || passed == 0 {
 			return t
 		}
-		return &stackdump.Timer{FiresIn: t.FiresIn - passed, Period: t.Period}
+		t = new(*t)
+		t.FiresIn -= passed
+		return t
 	}
 	if !e.searched || passed > 0 && slices.ContainsFunc(facts.Awaits, func(o stackdump.Object) bool { return o.Timer != nil }) {
 		facts.Awaits = slices.Clone(facts.Awaits)
@@ -95,7 +105,7 @@ func (e *entry) factsAt(now time.Duration) stackdump.Facts {
 	return facts
 }
 
-func (s *snapshot) losses() (losses []string) {
+func (s *snapshot) losses(moved map[*entry]proc.Mark) (losses []string) {
 	var broken, tooDeep, labels int
 	for _, e := range s.entries {
 		switch {
@@ -104,7 +114,10 @@ func (s *snapshot) losses() (losses []string) {
 		case e.loss == proc.TooDeep:
 			tooDeep++
 		case e.lostLabels:
-			labels++
+			// Labels that were replaced while they were read are no loss.
+			if now, hasRun := moved[e]; !hasRun || now.ID == e.mark.ID && now.LabelSet == e.mark.LabelSet {
+				labels++
+			}
 		}
 	}
 	note := func(count int, what string) {

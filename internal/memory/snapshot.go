@@ -21,6 +21,8 @@ type entry struct {
 	readAt     time.Duration
 	loss       proc.Loss
 	lostLabels bool
+	// hasResource is set if the kernel named one for the last dump.
+	hasResource bool
 	// searched is set if every goroutine has been searched for what this one awaits.
 	searched bool
 	// followed is set if it is one of those in question, or is linked to one.
