@@ -39,7 +39,7 @@ func (s *snapshot) dump() *stackdump.Dump {
 			g.Facts = &stackdump.Facts{Holds: g.Facts.Holds, Reaches: e.facts.Reaches, Parks: e.facts.Parks, Calls: e.facts.Calls}
 		}
 		// A resource is asked about again, since a child or a lock's holder may have changed.
-		if fd, isSocket := s.sockets.descriptor(e.poll()); !isSocket && (e.readAt == s.Now || e.hasResource) && kernel.MayHaveResource(g) {
+		if fd, isSocket := s.sockets.descriptor(e.poll); !isSocket && (e.readAt == s.Now || e.hasResource) && kernel.MayHaveResource(g) {
 			g.Facts = new(*g.Facts)
 			waits = append(waits, kernel.Wait{Goroutine: g, FD: fd, SP: e.stack.Start, StackHi: e.stack.End})
 		}

@@ -82,7 +82,7 @@ func (s *snapshot) relativesOf(entries []*entry) []uint64 {
 	want := func(parent uint64, limit int) { limits.Set(parent, max(limits.Get(parent), limit)) }
 	for _, e := range entries {
 		want(e.mark.ID, maxChildren)
-		if poll := e.poll(); poll != 0 {
+		if poll := e.poll; poll != 0 {
 			polls = append(polls, poll)
 		}
 		// The loop that reads a connection is often started together with one that writes it.
@@ -151,5 +151,5 @@ func (e *entry) isLinked() bool {
 
 // awaitsGoroutine reports whether the wait is for another goroutine, and not for the network or a timer.
 func (e *entry) awaitsGoroutine() bool {
-	return e.poll() == 0 && slices.ContainsFunc(e.facts.Awaits, func(o stackdump.Object) bool { return o.Timer == nil && !o.ContextDone })
+	return e.poll == 0 && slices.ContainsFunc(e.facts.Awaits, func(o stackdump.Object) bool { return o.Timer == nil && !o.ContextDone })
 }

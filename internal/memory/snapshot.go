@@ -17,6 +17,8 @@ type entry struct {
 	mark  proc.Mark
 	trace *proc.Trace
 	stack space.Range
+	// poll is the poll descriptor that it waits on, or else that of its call's connection, or zero.
+	poll uint64
 	// readAt is the process's clock when the facts were read.
 	readAt     time.Duration
 	loss       proc.Loss
@@ -36,6 +38,7 @@ type snapshot struct {
 	// addresses has every g but that of the goroutine that is reading.
 	addresses []uint64
 	entries   []*entry
+	spare     []entry
 	// byAddress has entries, and may have those of an earlier pass.
 	byAddress  map[uint64]*entry
 	unreadable int
@@ -97,7 +100,7 @@ func (s *snapshot) searchFor(waiters []*entry) (find search) {
 
 // pass replaces the entries by those of every goroutine that is not just counted.
 func (s *snapshot) pass(ctx context.Context, find search) error {
-	s.entries, s.unreadable = nil, 0
+	s.entries, s.unreadable = make([]*entry, 0, len(s.entries)), 0
 	return s.read(ctx, s.addresses, find, s.counted)
 }
 
@@ -153,9 +156,16 @@ func addressesOf(entries []*entry) []uint64 {
 // copyOf is nil for an empty list.
 func copyOf[T any](list []T) []T { return append([]T(nil), list...) }
 
+// maxSpare is how many entries are allocated together, which makes going through them quicker.
+const maxSpare = 1024
+
 func (s *snapshot) describe(g *proc.Goroutine) *entry {
 	model, hasLabels := s.Model(g)
-	e := &entry{
+	if len(s.spare) == 0 {
+		s.spare = make([]entry, min(max(len(s.entries), 1), maxSpare))
+	}
+	e := &s.spare[0]
+	s.spare, *e = s.spare[1:], entry{
 		model: model, addr: g.Addr, mark: s.Mark(&g.G), trace: g.Trace, stack: space.Range{Start: g.SP, End: g.Bounds.End},
 		readAt: s.Now, loss: g.Loss, lostLabels: !hasLabels,
 	}
@@ -163,16 +173,11 @@ func (s *snapshot) describe(g *proc.Goroutine) *entry {
 		in.Describe(g, &e.facts)
 	}
 	e.facts.Parks, e.facts.Calls = e.mark.Parks, s.CallDigests(g)
+	if frames := model.Stack.Frames; len(frames) > 0 && frames[0].Func == "internal/poll.runtime_pollWait" && !g.OnCPU {
+		e.poll = model.Arg(0)
+	}
+	if e.poll == 0 && e.facts.Connection != nil {
+		e.poll = e.facts.Connection.Poll
+	}
 	return e
-}
-
-// poll returns the poll descriptor that the goroutine waits on, or else that of its call's connection, or zero.
-func (e *entry) poll() uint64 {
-	if frames := e.model.Stack.Frames; len(frames) > 0 && frames[0].Func == "internal/poll.runtime_pollWait" && e.model.Arg(0) != 0 && e.model.State != "running" {
-		return e.model.Arg(0)
-	}
-	if e.facts.Connection != nil {
-		return e.facts.Connection.Poll
-	}
-	return 0
 }

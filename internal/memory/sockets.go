@@ -30,7 +30,7 @@ type descriptor struct {
 func (t socketTable) refresh(r *reader, entries []*entry) {
 	var stale []uint64
 	for _, e := range entries {
-		poll := e.poll()
+		poll := e.poll
 		if poll == 0 {
 			continue
 		}
@@ -95,7 +95,7 @@ func (t socketTable) awaited(entries []*entry, moved map[*entry]proc.Mark) []sta
 	var held []*descriptor
 	for _, e := range entries {
 		_, hasRun := moved[e]
-		if d := t[e.poll()]; d != nil && d.socket != nil && !hasRun {
+		if d := t[e.poll]; d != nil && d.socket != nil && !hasRun {
 			held = append(held, d)
 		}
 	}

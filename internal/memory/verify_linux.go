@@ -107,7 +107,7 @@ func verifyWaits(s *snapshot, onChannel *entry, channel chan struct{}, onPipe *e
 	if awaits := onChannel.facts.Awaits; len(awaits) > 0 && awaits[0].Addr != uint64(reflect.ValueOf(channel).Pointer()) {
 		return errors.New("a goroutine's channel is misread")
 	}
-	poll := s.Polls([]uint64{onPipe.poll()})[0]
+	poll := s.Polls([]uint64{onPipe.poll})[0]
 	if poll.Reader == 0 && poll.FD > 0 {
 		return errNotParked // it says so only after its state
 	}

@@ -13,7 +13,7 @@ const (
 	// maxAttempts is how often a goroutine that changes under us is read before it is called running.
 	maxAttempts = 8
 	// Large batches save system calls. Small ones give a busy goroutine less time to change.
-	firstBatch, retryBatch = 64, 8
+	firstBatch, retryBatch = 128, 8
 	// sampleInterval parts the copies of a running goroutine.
 	sampleInterval = 300 * time.Microsecond
 	// preemptionWait is a little more than the scheduler lets a goroutine run for.

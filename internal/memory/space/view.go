@@ -44,12 +44,12 @@ var zeros [PageSize]byte
 // NewView returns a view for large tables, which reads a page at a time.
 func NewView(mem Space) *View { return &View{mem: mem, shift: 12, generation: 1} }
 
-// NewHeapView returns a view for small, scattered objects. Its blocks are larger where each costs a system call.
+// NewHeapView returns a view for small, scattered objects. It reads whole pages only where each read is a system call.
 func NewHeapView(mem Space) *View {
 	if _, isOwn := mem.(interface{ isOwn() }); isOwn {
 		return &View{mem: mem, shift: 8, generation: 1}
 	}
-	return &View{mem: mem, shift: 11, generation: 1}
+	return NewView(mem)
 }
 
 // Fresh returns a view of the same memory with a cache of its own.
