@@ -40,7 +40,8 @@ func decodeDocument(data []byte) (*Report, error) {
 	var keys map[string]json.RawMessage
 	if err := json.Unmarshal(data, &keys); err != nil {
 		// What starts just as this package begins a document is ours, and any other may be a log.
-		if !regexp.MustCompile(`^\{\s*("incident_format"\s*:|"schema"\s*:\s*\d+\s*,\s*"sources")`).Match(data) {
+		const ownStart = `^\{\s*("incident_format"|"schema"\s*:\s*\d+\s*,\s*("sources"|"time"[^,]*,\s*"(started|healthy)"))\s*:`
+		if !regexp.MustCompile(ownStart).Match(data) {
 			return nil, nil
 		}
 		return nil, fmt.Errorf("the report is damaged or cut short (%w); save it again, one to a file", err)

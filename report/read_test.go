@@ -235,9 +235,10 @@ func TestReadRefuses(t *testing.T) {
 		}
 	}
 	for input, want := range map[string]string{
-		`{"incident_format":2,"events":"new"}`:      "incident file has version 2, and this stuckdump reads up to version 1; use a newer",
-		`{"schema":2,"sources":{},"findings":{}}`:   "report has version 2",
-		`{"schema":1,"sources":[],"findings":[{`:    "damaged or cut short",
+		`{"incident_format":2,"events":"new"}`:    "incident file has version 2, and this stuckdump reads up to version 1; use a newer",
+		`{"schema":2,"sources":{},"findings":{}}`: "report has version 2",
+		`{"schema":1,"sources":[],"findings":[{`:  "damaged or cut short",
+		`{"schema":1,"time":"2026-03-14T12:00:00Z","healthy":true,"recent":[` + logged(t, "zap JSON", next(overrun(), Ended)): "damaged or cut short",
 		`{"schema":"1","sources":[],"findings":[]}`: `its version is "1"`,
 		`{"schema":1,"sources":[],"findings":7}`:    "damaged",
 	} {

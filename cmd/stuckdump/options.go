@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	_ "embed"
 	"errors"
 	"flag"
@@ -164,10 +163,10 @@ func readLines(path string) ([]string, error) {
 		return nil, err
 	}
 	defer f.Close()
-	var lines []string
-	scanner := bufio.NewScanner(logtext.Decode(f, logtext.DefaultLimits))
-	for scanner.Scan() {
-		lines = append(lines, strings.TrimSpace(scanner.Text()))
+	text, err := io.ReadAll(logtext.Decode(f, logtext.DefaultLimits))
+	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n")
+	for i, line := range lines {
+		lines[i] = strings.TrimSpace(line)
 	}
-	return lines, scanner.Err()
+	return lines, err
 }
