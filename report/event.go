@@ -114,6 +114,7 @@ func (e Event) Level() slog.Level {
 }
 
 // WithoutError returns the event with no error's text in it, as the status page and files keep it.
+// A sink whose readers should not see what an error may quote does the same.
 func (e Event) WithoutError() Event {
 	if e.Error == "" {
 		return e

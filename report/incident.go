@@ -87,7 +87,7 @@ func (in *incident) finding() diagnose.Finding {
 		f = *in.diagnosis
 	}
 	f.HonoursContext = cmp.Or(f.HonoursContext, diagnose.NotKnown)
-	f.Evidence = slices.Concat([]string{"The watchdog said last: " + last.headline() + "."}, f.Evidence)
+	f.Evidence = slices.Concat([]string{"The last alert: " + last.headline() + "."}, f.Evidence)
 	f.Verdict, f.Count = diagnose.Stuck, in.runs
 	switch {
 	case in.allClear != nil:

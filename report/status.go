@@ -26,7 +26,7 @@ type Status struct {
 	Recent []Event `json:"recent"`
 	// Dropped counts the events that full queues and failing sinks have lost.
 	Dropped uint64 `json:"dropped"`
-	// Captures counts the times that the watchdog has looked at the process's stacks.
+	// Captures counts the times that the watchdog has captured the process's stacks.
 	Captures uint64 `json:"captures"`
 }
 

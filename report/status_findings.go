@@ -26,7 +26,7 @@ func (s *Status) Findings() []diagnose.Finding {
 	for _, run := range s.Runs {
 		if run.Overdue {
 			listed[run.Incident]++
-			f := lastSeen(run.Job, run.Finding, fmt.Sprintf("job %q is overdue, and its watchdog has no diagnosis of it", run.Job))
+			f := latestFinding(run.Job, run.Finding, fmt.Sprintf("job %q is overdue, and its watchdog has no diagnosis of it", run.Job))
 			f.Job = run.Job
 			add(f)
 		}
@@ -49,7 +49,7 @@ func (s *Status) Findings() []diagnose.Finding {
 }
 
 func (in IncidentStatus) finding() diagnose.Finding {
-	f := lastSeen(in.Job, in.Finding, in.Summary)
+	f := latestFinding(in.Job, in.Finding, in.Summary)
 	if !isGrave(in.Event, in.Secondary, in.Runs, in.Finding) {
 		f.Verdict = diagnose.Waiting
 	}
@@ -60,16 +60,16 @@ func (in IncidentStatus) finding() diagnose.Finding {
 	return f
 }
 
-// lastSeen is a stuck finding for one run, from its diagnosis or, if there is none, from a summary.
-func lastSeen(job string, found *diagnose.Finding, summary string) diagnose.Finding {
+// latestFinding is a stuck finding for one run, from its diagnosis or, if there is none, from a summary.
+func latestFinding(job string, found *diagnose.Finding, summary string) diagnose.Finding {
 	f := diagnose.Finding{Kind: diagnose.Unknown, HonoursContext: diagnose.NotKnown, What: summary, Summary: summary}
 	if found != nil {
 		f = *found
 	}
 	f.Verdict, f.Job, f.Count = diagnose.Stuck, cmp.Or(f.Job, job), 1
-	f.Evidence = append(slices.Clip(f.Evidence), "This is what the process's watchdog saw when it last looked.")
+	f.Evidence = append(slices.Clip(f.Evidence), "This is the latest diagnosis by the process's watchdog.")
 	if f.PeerState != "" {
-		f.PeerState += " (when the watchdog last looked)"
+		f.PeerState += " (at the watchdog's last capture)"
 	}
 	return f
 }

@@ -40,7 +40,7 @@ func (e Event) headline() string {
 		if e.Type != Overrun {
 			return e.Summary // "Has ended" and "has failed" would seem to be said of the program.
 		}
-		unit, age = "goroutine", "for "
+		unit, age = "goroutine", "for at least "
 	}
 	head := e.Type.message()
 	if predicate, ok := strings.CutPrefix(head, "job "); ok && e.Job != "" {
