@@ -18,7 +18,7 @@ const (
 	// any of them may hang too. So a run that is still in the same call is reset again quickly.
 	resendGap = 50 * time.Millisecond
 	// A job that dials again for ever looks the same, so that has an end. Connections that have
-	// carried answers before, as those of an idle pool have, are counted instead: looks may be slow.
+	// carried answers before, as those of an idle pool have, are counted instead: captures may be slow.
 	followFor, maxReusedResets = 2 * time.Second, 300
 	// A run that has moved to another call is given a whole Grace there, this many times.
 	maxAbortRounds = 3
@@ -38,61 +38,69 @@ type resetProgress struct {
 	resets int
 }
 
-// startReset resets the connections that a look has just proven to be the run's own.
+// startReset resets the connections that a capture has just proven to be the run's own.
 // The run cannot report its end until that has been reported.
-func (r *run) startReset(look *look) {
-	l, wd, owned := r.late, r.job.wd, look.owned
-	if l.state == resetting && (look.finding == nil || diagnosis.KeyOf(look.finding) != l.resets.wait) {
+func (r *run) startReset(req *request) {
+	l, wd, owned := r.late, r.job.wd, req.owned
+	if l.state == resetting && (req.finding == nil || diagnosis.KeyOf(req.finding) != l.resets.wait) {
 		owned = nil
 	}
 	quiet, advancing := minQuiet, false
 	if l.state == awaitingReset {
-		quiet, advancing = max(quiet, r.spec.Grace/2), look.finding != nil && look.finding.Advancing
+		quiet, advancing = max(quiet, r.spec.Grace/2), req.finding != nil && req.finding.Advancing
 	}
 	wd.afterUnlock(func() {
-		l.loan.use(func() {
+		l.guard.do(func() {
 			if !r.hasReturned() {
 				done, refusal := resetAll(owned, quiet, advancing)
-				wd.locked(func(now instant) { r.afterReset(look, done, refusal, now) })
+				wd.locked(func(now instant) { r.afterReset(req, done, refusal, now) })
 			}
 		})
 	})
 }
 
-func (r *run) afterReset(look *look, done bool, refusal error, now instant) {
+// afterReset enters the next state. refusal is why a connection was not reset, if that is known.
+func (r *run) afterReset(req *request, done bool, refusal error, now instant) {
 	if r.hasReturned() {
 		return
 	}
 	l, grace := r.late, r.spec.Grace
 	progress, soon, answering := &l.resets, min(resendGap, grace), errors.Is(refusal, errAnswering)
+	retry := !done && (answering || errors.Is(refusal, kernel.ErrChanged)) && progress.refusals < maxRefusals
+	if retry {
+		progress.refusals++
+	}
+	if l.state == resetting {
+		switch {
+		case done && !progress.exhausted(req, now):
+			progress.resets++
+			r.enter(resetting, soon, now)
+		case retry:
+			r.enter(resetting, soon, now)
+		case !done && progress.rounds < maxAbortRounds:
+			r.enter(awaitingReset, grace, now) // The run has moved on to another call.
+		default:
+			r.enter(lastGrace, grace, now)
+		}
+		return
+	}
 	switch {
-	case done && l.state == awaitingReset:
+	case done:
 		r.alarm(report.Event{Type: report.Aborted, Action: "reset"}, false, now)
 		progress.rounds++
-		progress.wait, progress.since, progress.resets = diagnosis.KeyOf(look.finding), now, 1
+		progress.wait, progress.since, progress.resets = diagnosis.KeyOf(req.finding), now, 1
 		r.enter(resetting, soon, now)
-	case done && progress.exhausted(look, now):
-		r.enter(lastGrace, grace, now)
-	case done:
-		progress.resets++
-		r.enter(resetting, soon, now)
-	case answering && l.state == awaitingReset && progress.refusals < maxRefusals:
-		// It may have just begun the call that will hang.
-		if progress.refusals++; progress.refusals == 1 {
+	case retry && answering: // It may have just begun the call that will hang.
+		if progress.refusals == 1 {
 			r.alarm(report.Event{Type: report.Aborted, Summary: refusal.Error()}, false, now)
 		}
 		r.enter(awaitingReset, grace, now)
-	case (answering || errors.Is(refusal, kernel.ErrChanged)) && progress.refusals < maxRefusals:
-		progress.refusals++
-		r.enter(l.state, soon, now)
-	case l.state == resetting && progress.rounds < maxAbortRounds:
-		r.enter(awaitingReset, grace, now)
-	case l.state == resetting:
-		r.enter(lastGrace, grace, now)
+	case retry:
+		r.enter(awaitingReset, soon, now)
 	case progress.rounds > 0 || answering:
 		r.giveUp(now)
 	default:
-		why := cmp.Or(look.notOwned, look.missing)
+		why := cmp.Or(req.notOwned, req.missing)
 		if refusal != nil {
 			why = refusal.Error()
 		}
@@ -101,8 +109,8 @@ func (r *run) afterReset(look *look, done bool, refusal error, now instant) {
 	}
 }
 
-func (p *resetProgress) exhausted(look *look, now instant) bool {
-	if tcp := look.owned[0].TCP; look.finding.Protocol == diagnose.HTTP && tcp != nil && tcp.BytesReceived > 0 {
+func (p *resetProgress) exhausted(req *request, now instant) bool {
+	if tcp := req.owned[0].TCP; req.finding.Protocol == diagnose.HTTP && tcp != nil && tcp.BytesReceived > 0 {
 		return p.resets >= maxReusedResets
 	}
 	return now.sub(p.since) > followFor

@@ -3,6 +3,7 @@ package watchdog
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
@@ -15,19 +16,13 @@ import (
 // giveUpFlush is how long OnGiveUp waits for the sinks.
 const giveUpFlush = time.Second
 
-// An alarmSet has the types of alarm that a run has been counted in. A second of a type is a reminder.
-type alarmSet uint8
-
-var alarmBits = map[report.EventType]alarmSet{
-	report.Slow: 1 << 0, report.Overrun: 1 << 1, report.Aborted: 1 << 2, report.GaveUp: 1 << 3, report.Unfinished: 1 << 4,
-}
-
 // alarm reports a late run to its incident, and then cancels it if asked to: the alarm is the cause.
 // e has the type and, for Aborted, the action or why there was none.
 func (r *run) alarm(e report.Event, cancel bool, now instant) {
 	l, wd := r.late, r.job.wd
-	e.Reminder = l.alarms&alarmBits[e.Type] != 0
-	l.alarms |= alarmBits[e.Type]
+	if e.Reminder = slices.Contains(l.alarms, e.Type); !e.Reminder {
+		l.alarms = append(l.alarms, e.Type)
+	}
 	if cancel || l.cancelled() && e.Type == report.Overrun {
 		e.Action = "cancelled"
 	}
@@ -49,17 +44,17 @@ func (r *run) alarm(e report.Event, cancel bool, now instant) {
 		return
 	}
 
-	l.explanation = explanation{r.job.name, e.Elapsed, e.Finding}
+	l.lastAlarm = stuckError{job: r.job.name, elapsed: e.Elapsed, finding: e.Finding}
 	if e.Type == report.Overrun && !e.Reminder {
 		r.job.countOverrun(e.Finding.Kind)
 	}
 	if !e.Reminder && wd.outbox.HasRunSink() {
 		e.Incident, e.Summary = l.incident.ID(), incident.Summarise(e)
-		wd.outbox.PostRun(r.lend(), e)
+		wd.outbox.PostRun(r.values(), e)
 	}
 	if cancel && !l.cancelled() {
-		l.cause = &stuckError{diagnosis: l.explanation}
-		wd.afterUnlock(func() { l.loan.use(func() { r.cancellable().cancel(l.cause) }) })
+		l.cause = l.lastAlarm.wrap(nil)
+		wd.afterUnlock(func() { l.guard.do(func() { r.cancellable().cancel(l.cause) }) })
 	}
 }
 
@@ -113,10 +108,7 @@ func (r *run) describe(e report.Event, now instant) report.Event {
 
 // undiagnosed is the finding for a run of which there is no stack.
 func (r *run) undiagnosed() *diagnose.Finding {
-	why := r.late.missing
-	if why == "" {
-		why = "it returned before its stack could be captured"
-	}
+	why := cmp.Or(r.late.missing, returned)
 	return &diagnose.Finding{
 		Verdict: diagnose.Stuck, Kind: diagnose.Unknown, Count: 1, Job: r.job.name,
 		HonoursContext: diagnose.NotKnown, What: "not known: " + why, Summary: why,
@@ -171,12 +163,12 @@ func (wd *Watchdog) callOnGiveUp(e report.Event) {
 	}
 }
 
-// remind looks again at all that keeps an incident open. It needs wd.mu.
+// remind repeats the alarms of all that keeps an incident open. It needs wd.mu.
 func (wd *Watchdog) remind(inc *incident.Incident) {
 	now := wd.instantOf(wd.lockedAt)
 	for r := range wd.members[inc] {
 		if r.late.state > diagnosing {
-			wd.inspector.askAtLeisure(&look{run: r, then: repeatOverrun}, now)
+			r.request(forReminder, now)
 		}
 	}
 	job := wd.jobs.find(inc.Job())

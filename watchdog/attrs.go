@@ -72,14 +72,13 @@ func (r *run) attrs() (attrs []slog.Attr) {
 	if r.inherited != nil {
 		attrs = r.inherited.all
 	}
-	if notes := r.notes.Load(); notes != nil {
-		for _, scope := range notes.scopes {
-			attrs = mergeAttrs(attrs, scope.all)
-		}
-		// What one call set wins over what a later call merely inherited.
-		for _, scope := range notes.scopes {
-			attrs = mergeAttrs(attrs, scope.added)
-		}
+	scopes := r.readNotes().scopes
+	for _, scope := range scopes {
+		attrs = mergeAttrs(attrs, scope.all)
+	}
+	// What one call set wins over what a later call merely inherited.
+	for _, scope := range scopes {
+		attrs = mergeAttrs(attrs, scope.added)
 	}
 	return attrs
 }

@@ -72,15 +72,33 @@ type workerNote struct {
 // askWhoIsInTheWay needs wd.mu. Until a capture shows more, it is the job's latest run if anything.
 func (c *calendar) askWhoIsInTheWay(now instant) {
 	wd := c.job.wd
-	l := &look{missed: c, then: reportMissed}
+	req := &request{purpose: forMissedRun, missed: c, wantAt: now, expireAt: now.add(cancelTimeout)}
 	if own := c.current.Load(); own != nil && !own.exempt.Load() {
-		l.run = own
+		req.run = own
 	}
 	if wd.runs.len() == 0 {
-		reportMissed(l, now)
+		req.answer(now)
 		return
 	}
-	wd.inspector.ask(l, now, now, now.add(patience))
+	wd.captures.add(req)
+}
+
+// chooseBlockers finds the run in the way of each missed job. The dump may be nil.
+func (b *batch) chooseBlockers(dump *stackdump.Dump) {
+	var w *workers
+	for i := range b.subjects {
+		s := &b.subjects[i]
+		if s.missed == nil {
+			continue
+		}
+		if w == nil {
+			w = findWorkers(b.wd.runs.all(), dump, b.began)
+		}
+		blocker := w.inTheWayOf(s.missed)
+		if s.run, s.facts = blocker.run, (diagnosis.Run{}); blocker.run != nil {
+			s.facts = blocker.facts(b.wd.now())
+		}
+	}
 }
 
 // workers says which run each goroutine is in.

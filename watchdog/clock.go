@@ -43,14 +43,3 @@ func (c *clock) moment() moment { return moment{c.wall().Round(0), c.now()} }
 func (m moment) agreedTime(now moment) time.Time {
 	return m.wall.Add(min(now.wall.Sub(m.wall), now.mono.sub(m.mono)))
 }
-
-// A limiter bounds the share of time that some work takes, while allowing a burst of it.
-type limiter struct {
-	burst  time.Duration
-	paidAt instant
-}
-
-func (l *limiter) readyAt() instant { return l.paidAt.add(-l.burst) }
-
-// charge books a debt of d, which the passing of time pays off.
-func (l *limiter) charge(now instant, d time.Duration) { l.paidAt = max(l.paidAt, now).add(d) }

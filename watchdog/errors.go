@@ -25,29 +25,26 @@ func matches(err, target error) (is bool) {
 	return is
 }
 
-// A stuckError is the diagnosis of a run: the cause of its cancel, or the front of its own error.
+// A stuckError is a run's latest alarm: the cause of its cancel, or the front of its own error.
 type stuckError struct {
-	diagnosis explanation
-	err       error // nil in a cause
+	job     string
+	elapsed time.Duration
+	finding *diagnose.Finding
+	err     error // nil in a cause
 }
 
 func (e *stuckError) Error() string {
+	text := fmt.Sprintf("job %q was stuck (%s) after %s: %s", e.job, e.finding.Kind, roughly(e.elapsed), e.finding.Summary)
 	if e.err == nil {
-		return e.diagnosis.String()
+		return text
 	}
-	return fmt.Sprintf("%v: %v", e.diagnosis, e.err)
+	return fmt.Sprintf("%s: %v", text, e.err)
 }
 
 func (e *stuckError) Is(target error) bool { return target == ErrStuck }
 func (e *stuckError) Unwrap() error        { return e.err }
 
-// An explanation is a run's latest alarm, as its error tells it.
-type explanation struct {
-	job     string
-	elapsed time.Duration
-	finding *diagnose.Finding
-}
-
-func (e explanation) String() string {
-	return fmt.Sprintf("job %q was stuck (%s) after %s: %s", e.job, e.finding.Kind, roughly(e.elapsed), e.finding.Summary)
+func (e stuckError) wrap(err error) error {
+	e.err = err
+	return &e
 }

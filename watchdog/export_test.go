@@ -13,7 +13,7 @@ const MaxJobs = maxJobs
 // SetCapture, SetWallClock and ForbidMemory must be called before any job runs.
 
 func (wd *Watchdog) SetCapture(take func(capture.Request) capture.Result) {
-	wd.inspector.take = func(_ context.Context, request capture.Request) capture.Result { return take(request) }
+	wd.captures.take = func(_ context.Context, request capture.Request) capture.Result { return take(request) }
 }
 
 func (wd *Watchdog) SetWallClock(now func() time.Time) { wd.wall = now }

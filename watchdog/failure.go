@@ -66,10 +66,10 @@ func (r *run) unwind() {
 		return
 	}
 	p := &reportedPanic{finding: diagnosis.Panic(r.job.name, capture.MainModule(), stack)}
-	notes := r.notes.Load()
+	nested := r.readNotes().nestedPanic
 	_ = r.finish(report.Panicked, nil)
-	if notes != nil && notes.nestedPanic != nil && notes.nestedPanic.finding.Site == p.finding.Site {
-		p.incident = notes.nestedPanic.incident // It has passed through that run, and was reported there.
+	if nested != nil && nested.finding.Site == p.finding.Site {
+		p.incident = nested.incident // It has passed through that run, and was reported there.
 	} else {
 		p.incident = r.reportFailure(report.Event{Outcome: report.Panicked, Finding: p.finding})
 		r.job.wd.outbox.Flush(alertWait) // The process may be about to die.

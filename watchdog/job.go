@@ -32,7 +32,7 @@ type Job struct {
 	closed           bool
 	overdue, givenUp int
 	overruns         map[diagnose.Kind]int
-	pace             lookPace
+	backoff          backoff
 	blocks           map[*calendar]struct{} // the missed jobs that wait behind this one
 }
 

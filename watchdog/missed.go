@@ -79,36 +79,35 @@ func (c *calendar) resume(start *runStart) {
 			a.blockedBy = cmp.Or(a.blockedBy, note.job)
 		}
 		if a.incident == nil {
-			reportMissed(&look{missed: c}, now)
+			c.reportMissed(nil, nil)
 		}
 		c.clearMiss("a run has started")
 	})
 }
 
-// reportMissed raises or repeats the alarm, given a look at the run in the way.
-func reportMissed(look *look, _ instant) {
-	c := look.missed
+// reportMissed raises or repeats the alarm, given the run in the way and its finding. Either may be nil.
+func (c *calendar) reportMissed(blocker *run, finding *diagnose.Finding) {
 	a, job := c.miss, c.job
 	if a == nil {
 		return
 	}
-	if look.run != nil {
-		c.setBlocker(look.run.job)
+	if blocker != nil {
+		c.setBlocker(blocker.job)
 	} else if a.incident != nil {
 		c.setBlocker(nil)
 	}
 	end := cmp.Or(c.lastEnd.Load(), &runEnd{})
 	e := c.missEvent(report.Missed)
-	e.Finding = look.finding
+	e.Finding = finding
 	var why string
 	var cause *incident.Incident
 	switch {
 	case a.blocker == job:
 		why = "its own last run is still under way"
-		if look.run.late != nil {
-			cause = look.run.late.incident
+		if blocker.late != nil {
+			cause = blocker.late.incident
 		}
-	case end.panicked != nil && look.run == nil:
+	case end.panicked != nil && blocker == nil:
 		why, cause = "its last run panicked, and its scheduler may have lost the job with it", end.incident
 		e.Finding, e.BlockedBy = withSchedulerFix(end.panicked), ""
 	case a.spanned || a.ticking || a.blockedBy == job.name:

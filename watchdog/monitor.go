@@ -138,8 +138,8 @@ func (s *shard) takeDue(now instant, due []*run) []*run {
 			due = append(due, r)
 			checkAt = never
 		} else {
-			r.sight(now)
-			checkAt = r.sightAt(checkAt, now)
+			r.noteProgress(now)
+			checkAt = r.wakeFor(checkAt, now)
 		}
 		s.moveLocked(r, checkAt)
 	}
@@ -149,7 +149,7 @@ func (s *shard) takeDue(now instant, due []*run) []*run {
 // reschedule sets the next check of a late run.
 func (r *run) reschedule() {
 	wd := r.job.wd
-	checkAt := r.sightAt(r.nextCheck(), wd.now())
+	checkAt := r.wakeFor(r.nextCheck(), wd.now())
 	r.shard.mu.Lock()
 	r.shard.moveLocked(r, checkAt)
 	r.shard.mu.Unlock()

@@ -1,18 +1,21 @@
 package watchdog
 
 import (
+	"sync/atomic"
 	"time"
 
-	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/incident"
 	"github.com/stuckdump/stuckdump/report"
 )
 
-// A state is how far the watchdog has gone with a run. A state with a step ends with a look at the run:
+// A state is how far the watchdog has gone with a run:
 //
 //	onTime → diagnosing → reported                                     nothing more is allowed
 //	                    → lastGrace → givenUp                          Cancel or Critical
 //	                    → awaitingReset ⇄ resetting → lastGrace → …    Abort
+//
+// Every step forward is taken in the same way. When its time comes, [run.check] requests a capture.
+// The [captureQueue] answers the request, and [run.takeStep] enters the next state and raises its alarm.
 //
 // A heartbeat or Exempt takes a run that was not cancelled back to onTime. A reported run that then
 // breaks a stated limit is diagnosing again. A run may return in any state.
@@ -32,36 +35,35 @@ const (
 	givenUp
 )
 
-// A lateRun is the state of a run that the monitor has noticed. But for the loan, it is guarded by wd.mu.
+// stepOf is the step that ends each state that has one.
+var stepOf = map[state]purpose{diagnosing: forOverrun, awaitingReset: forReset, resetting: forReset, lastGrace: forGiveUp}
+
+// A lateRun is the state of a run that the monitor has noticed. It is guarded by wd.mu.
 type lateRun struct {
 	state  state
-	passed milestones
-	// The state's step is due at an age of the run, and then waits for a look.
+	passed thresholds
+	// The state's step is due at an age of the run, and then waits for its request.
 	stepAtAge time.Duration
-	step      *look
+	step      *request
 	resets    resetProgress
 
-	diagnosed
-	explanation explanation
-	cause       error // of the cancel, once that is decided
+	result
 	// incident is that of its first alarm, and alarms has the types of those so far.
-	incident     *incident.Incident
-	alarms       alarmSet
-	unfinished   string // the diagnosis that Shutdown reported
-	breakerEpoch int    // when it was counted against MaxOverdue, or zero
+	incident  *incident.Incident
+	alarms    []report.EventType
+	lastAlarm stuckError
+	cause     error // of the cancel, once that is decided
+	// breakerEpoch is when it was counted against MaxOverdue, or zero.
+	breakerEpoch int
 
-	loan contextLoan
-}
-
-// diagnosed is a finding, or why there is none.
-type diagnosed struct {
-	finding *diagnose.Finding
-	at      time.Time
-	missing string
+	// These need no lock. returned is set once the job's function has.
+	returned atomic.Bool
+	guard    contextGuard
 }
 
 func (l *lateRun) overdue() bool   { return l.state != onTime }
 func (l *lateRun) cancelled() bool { return l.cause != nil }
+func (r *run) hasReturned() bool   { return r.late.returned.Load() }
 
 // notice needs both wd.mu and the shard's lock.
 func (r *run) notice() {
@@ -69,8 +71,6 @@ func (r *run) notice() {
 		r.late = &lateRun{}
 	}
 }
-
-func (r *run) hasReturned() bool { return r.late.loan.returned.Load() }
 
 // enter is the only change of state. A positive wait plans the new state's step.
 func (r *run) enter(next state, wait time.Duration, now instant) {
@@ -106,44 +106,50 @@ func (r *run) becomeOverdue(now instant) {
 		r.reportOverrun(now)
 		return
 	}
-	r.askForStep(now)
+	r.requestStep(now)
 }
 
-func (r *run) askForStep(now instant) {
-	l, in := r.late, &r.job.wd.inspector
-	l.stepAtAge, l.step = 0, &look{run: r, then: takeStep, isStep: true}
-	if l.state == awaitingReset || l.state == resetting {
-		in.askForReset(l.step, now)
-	} else {
-		in.askSoon(l.step, now)
-	}
+func (r *run) requestStep(now instant) {
+	r.late.stepAtAge, r.late.step = 0, r.request(stepOf[r.late.state], now)
 }
 
-// takeStep leaves the run's state, given a look that was asked for in it.
-func takeStep(look *look, now instant) {
-	r := look.run
-	if look != r.late.step {
-		r.addLateDiagnosis(look, now)
-		return
-	}
-	switch r.late.state {
-	case diagnosing:
-		r.late.diagnosed = look.diagnosed // An earlier one may be of another wait.
+// takeStep leaves the run's state, given the answer to the request that was made in it.
+func (r *run) takeStep(req *request, now instant) {
+	r.late.step = nil
+	switch req.purpose {
+	case forOverrun:
+		r.late.result = req.result // An earlier one may be of another wait.
 		r.reportOverrun(now)
-	case awaitingReset, resetting:
-		r.keepDiagnosis(look)
-		r.late.step = nil
-		r.startReset(look)
-	case lastGrace:
-		r.keepDiagnosis(look)
+	case forReset:
+		r.keep(req.result)
+		r.startReset(req)
+	case forGiveUp:
+		r.keep(req.result)
 		r.giveUp(now)
 	}
 }
 
-// keepDiagnosis takes the look's diagnosis, unless it has none and an earlier look had.
-func (r *run) keepDiagnosis(look *look) {
-	if look.finding != nil || r.late.finding == nil {
-		r.late.diagnosed = look.diagnosed
+// keep takes a result, unless it has no finding and an earlier one had.
+func (r *run) keep(res result) {
+	if res.finding != nil || r.late.finding == nil {
+		r.late.result = res
+	}
+}
+
+func (r *run) reportSlow(res result, now instant) {
+	if r.late.state <= diagnosing && !r.exempt.Load() {
+		r.keep(res)
+		r.alarm(report.Event{Type: report.Slow}, false, now)
+	}
+}
+
+func (r *run) keepPreview(res result, now instant) {
+	if res.finding == nil || r.late.state > diagnosing {
+		return
+	}
+	r.keep(res)
+	if r.late.state == diagnosing && !r.brokeStatedLimit() {
+		r.reportOverrun(now) // The deadline came during the capture.
 	}
 }
 
@@ -161,6 +167,14 @@ func (r *run) reportOverrun(now instant) {
 	r.alarm(report.Event{Type: report.Overrun}, act && r.spec.Cancel, now)
 }
 
+func (r *run) repeatOverrun(res result, now instant) {
+	if r.late.state > diagnosing {
+		r.keep(res)
+		r.noteProgress(now)
+		r.alarm(report.Event{Type: report.Overrun}, false, now)
+	}
+}
+
 func (r *run) giveUp(now instant) {
 	r.enter(givenUp, 0, now)
 	r.alarm(report.Event{Type: report.GaveUp}, false, now)
@@ -172,43 +186,26 @@ func (r *run) giveUp(now instant) {
 	}
 }
 
-func repeatOverrun(look *look, now instant) {
-	if r := look.run; r.late.state > diagnosing {
-		r.keepDiagnosis(look)
-		r.sight(now)
-		r.alarm(report.Event{Type: report.Overrun}, false, now)
-	}
-}
-
-// addLateDiagnosis follows an alarm that could not wait for its capture.
-func (r *run) addLateDiagnosis(look *look, now instant) {
-	if look.finding != nil && r.late.finding == nil {
-		repeatOverrun(look, now)
-	}
-}
-
 // reconsider clears the alarm of a run that has shown that it is not stuck after all,
 // by a heartbeat after a silence or by Exempt. A cancel cannot be taken back.
-func (r *run) reconsider() {
-	r.job.wd.locked(func(now instant) {
-		l := r.late
-		if r.hasReturned() || l.cancelled() {
-			return
+func (r *run) reconsider(now instant) {
+	l := r.late
+	if r.hasReturned() || l.cancelled() {
+		return
+	}
+	if l.overdue() && (!l.passed.has(limitReached) || r.exempt.Load()) {
+		r.enter(onTime, 0, now)
+		r.job.discountFromBreaker(r, false)
+		if l.incident != nil {
+			r.leave(report.Event{Type: report.Resumed}, false, now)
+			l.incident, l.alarms = nil, nil
+			r.job.recovered(now)
 		}
-		if l.overdue() && (!l.passed.has(limitReached) || r.exempt.Load()) {
-			r.enter(onTime, 0, now)
-			r.job.discountFromBreaker(r, false)
-			if l.incident != nil {
-				r.leave(report.Event{Type: report.Resumed}, false, now)
-				l.incident, l.alarms = nil, 0
-				r.job.recovered(now)
-			}
-		}
-		if r.silent.Swap(false) && l.state > reported && !r.brokeStatedLimit() {
-			r.enter(reported, 0, now) // It is still past a limit, but not one to act on.
-		}
-		r.reschedule()
-	})
+	}
+	if r.silent.Swap(false) && l.state > reported && !r.brokeStatedLimit() {
+		r.enter(reported, 0, now) // It is still past a limit, but not one to act on.
+	}
+	r.reschedule()
 }
 
 // reachContextDeadline makes a returning run overdue, if its context's deadline is its limit.
@@ -233,7 +230,7 @@ func (r *run) conclude(outcome report.Outcome, contextEnded bool, now instant) r
 		r.leave(report.Event{Type: report.Ended, Outcome: outcome}, cutShort, now)
 	}
 	if l.overdue() && r.limit.previewed {
-		r.job.wd.inspector.previewWasNeeded(r.limit.length)
+		r.job.wd.captures.previewWasNeeded(r.limit.length)
 	}
 	r.count(-1)
 	r.job.discountFromBreaker(r, cutShort)

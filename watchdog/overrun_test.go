@@ -100,7 +100,7 @@ func TestDeepRunIsFound(t *testing.T) {
 	})
 }
 
-func TestACrowdIsAHandfulOfEntriesAndCaptures(t *testing.T) {
+func TestManyOverdueRunsMakeFewEntriesAndCaptures(t *testing.T) {
 	for _, stagger := range []time.Duration{0, 20 * time.Microsecond, time.Millisecond} {
 		for _, cancel := range []bool{false, true} {
 			inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
@@ -178,7 +178,7 @@ func TestNoLimitMeansNoAlarm(t *testing.T) {
 	})
 }
 
-func TestContextDeadlineIsLookedAtJustBefore(t *testing.T) {
+func TestContextDeadlineIsCapturedJustBefore(t *testing.T) {
 	everyWay(t, func(t *testing.T, r *rig) {
 		job := r.Job("sync", watchdog.Spec{})
 		runFor := func(fn work) error {
@@ -195,7 +195,7 @@ func TestContextDeadlineIsLookedAtJustBefore(t *testing.T) {
 	})
 }
 
-func TestLooksAtHealthyRunsAreRationed(t *testing.T) {
+func TestCapturesOfHealthyRunsAreRationed(t *testing.T) {
 	inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
 		job := r.Job("sync", watchdog.Spec{})
 		for range 300 {

@@ -7,11 +7,12 @@ import (
 	"github.com/stuckdump/stuckdump/internal/diagnosis"
 )
 
-// A run is sighted halfway to each look at it, and again shortly before, within these bounds.
+// A run's progress is noted halfway to each check, and again shortly before it, within these bounds.
 const lastShare, minLastStretch, maxLastStretch = 8, 150 * time.Millisecond, 30 * time.Second
 
-// sightAt is when to sight the run next, given when its next check is due. Past the last sighting, it is that time.
-func (r *run) sightAt(due, now instant) instant {
+// wakeFor is when the monitor is next to attend to a run whose check is due at the given time:
+// to note its progress, or else for that check.
+func (r *run) wakeFor(due, now instant) instant {
 	if due == never {
 		return never
 	}
@@ -28,23 +29,15 @@ func (r *run) sightAt(due, now instant) instant {
 	return due
 }
 
-// sight notes how often the run's goroutine has stopped running, which takes no capture. That tells
+// noteProgress notes how often the run's goroutine has stopped running, which takes no capture. That tells
 // a run that is completing calls from one that is hung in one. It needs wd.mu or the shard's lock.
-func (r *run) sight(now instant) {
+func (r *run) noteProgress(now instant) {
 	status := r.goroutine.Status()
 	if !status.Alive {
 		return
 	}
 	r.note(func(notes *runNotes) {
-		latest := notes.sightings[max(len(notes.sightings)-1, 0):]
-		notes.sightings = append(slices.Clip(latest), diagnosis.Sample{Parks: status.Parks, Age: now.sub(r.start)})
+		latest := notes.progress[max(len(notes.progress)-1, 0):]
+		notes.progress = append(slices.Clip(latest), diagnosis.Sample{Parks: status.Parks, Age: now.sub(r.start)})
 	})
-}
-
-// sightings are the last two, oldest first.
-func (r *run) sightings() []diagnosis.Sample {
-	if notes := r.notes.Load(); notes != nil {
-		return notes.sightings
-	}
-	return nil
 }

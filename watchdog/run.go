@@ -66,7 +66,7 @@ func (r *run) begin(retry bool) error {
 	}
 	start := wd.now()
 	r.start = start
-	checkAt := r.sightAt(r.nextCheck(), start)
+	checkAt := r.wakeFor(r.nextCheck(), start)
 	r.checkAt = checkAt
 	if !wd.runs.insert(r, parentDone, &wd.closed) {
 		if !r.nestedInLiveRun() {
@@ -152,7 +152,7 @@ func (r *run) finish(outcome report.Outcome, err error) error {
 		if r.late.incident != nil {
 			wd.outbox.Flush(alertWait)
 		}
-		r.late.loan.end()
+		r.late.guard.close()
 	}
 	return err
 }
@@ -198,7 +198,7 @@ func (r *run) finishLate(outcome report.Outcome, err error, endedAt instant) (re
 	// net/http, for one, returns the cause of the cancel, which has the diagnosis already.
 	explained := l.cancelled() && matches(err, l.cause)
 	if err != nil && contextEnded && (l.overdue() || l.cancelled()) && !explained {
-		err = &stuckError{l.explanation, err}
+		err = l.lastAlarm.wrap(err)
 	}
 	return outcome, err
 }

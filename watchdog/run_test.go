@@ -246,7 +246,7 @@ func TestPrintingTheContextShowsOnlyTheJob(t *testing.T) {
 	})
 }
 
-func TestARetryIsLookedAtBeforeWhatIsLeftOfTheContextEnds(t *testing.T) {
+func TestARetryIsCapturedBeforeWhatIsLeftOfTheContextEnds(t *testing.T) {
 	inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
 		job := r.Job("import", watchdog.Spec{MaxSilence: time.Minute, Cancel: true, Retries: 1})
 		runUnderTimeout(job, 90*time.Second, awaitCancel)

@@ -83,11 +83,10 @@ func (t *runTable) eachShard(f func(*shard)) {
 	}
 }
 
-// A liveRun is a run with what its shard's lock guards.
+// A liveRun is a run with a copy of its start, which its shard's lock guards.
 type liveRun struct {
 	*run
-	since   instant
-	noticed bool
+	since instant
 }
 
 // filter returns the runs under way that keep accepts. It is called under a shard's lock.
@@ -95,7 +94,7 @@ func (t *runTable) filter(keep func(*run) bool) (runs []liveRun) {
 	t.eachShard(func(s *shard) {
 		for _, r := range s.queue {
 			if keep(r) {
-				runs = append(runs, liveRun{r, r.start, r.late != nil})
+				runs = append(runs, liveRun{r, r.start})
 			}
 		}
 	})
@@ -130,12 +129,13 @@ func (s *shard) removeIfHealthy(r *run) (endedAt instant, healthy bool) {
 }
 
 // markReturned tells the monitor, ahead of the run's turn at wd.mu, that nothing more is to be done to it.
+// It waits for a reset that is under way, which is thus reported before the run's end.
 func (s *shard) markReturned(r *run) {
 	s.mu.Lock()
 	l := r.late
 	s.mu.Unlock()
 	if l != nil {
-		l.loan.markReturned()
+		l.guard.do(func() { l.returned.Store(true) })
 	}
 }
 
@@ -144,7 +144,7 @@ func (s *shard) noticeLeaving(r *run, now instant) (unchecked bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	r.notice()
-	r.late.loan.returned.Store(true)
+	r.late.returned.Store(true)
 	return r.checkAt < now
 }
 

@@ -16,13 +16,13 @@ import (
 const (
 	// maxExamined is how many runs one capture examines one by one. Past that, it examines a sample.
 	maxExamined = 1024
-	// So does one of a flood, which is more than floodSize runs in each capture, once that has lasted floodTime.
-	floodSize, floodTime = 64, 10 * time.Second
-	sampleSize           = 8
+	// So does each capture once they have all been of more than largeBatch runs for sustainedTime.
+	largeBatch, sustainedTime = 64, 10 * time.Second
+	sampleSize                = 8
 	// A sample also serves the runs that come after it, for longer on a host so starved that it was slow to take.
 	minSampleLife, maxSampleLife, sampleLifeFactor = 2 * time.Second, 30 * time.Second, 10
-	// samplePatience is the extra time that the few runs of a sample wait, since the rest depend on them.
-	samplePatience = 3 * time.Second
+	// sampleTimeout is the extra time that the few runs of a sample wait, since the rest depend on them.
+	sampleTimeout = 3 * time.Second
 )
 
 // A stackGroup is the runs of a job that are blocked in the very same calls.
@@ -37,52 +37,94 @@ type sample struct {
 	until   instant
 }
 
-// thin leaves among the subjects only a few of each stackGroup, and none of one that has a recent
-// sample. The rest become followers. A reset is never made on a sample's word.
-func (c *batchCapture) thin() {
-	maps.DeleteFunc(c.samples, func(_ stackGroup, s sample) bool { return c.began > s.until })
-	goroutines := make([]capture.Goroutine, 0, len(c.subjects))
-	for _, s := range c.subjects {
-		if s.missed == nil && !s.facts.Abort {
+// A sampler tells when runs become overdue faster than they can be examined one by one.
+type sampler struct {
+	samples     map[stackGroup]sample // used only by the capture under way
+	lastSmallAt instant               // when the latest small batch started
+	fellBehind  bool                  // many requests had to wait long for the last capture
+}
+
+func (s *sampler) isOverloaded(requests int, lastStart, now instant) bool {
+	if requests <= largeBatch || now.sub(lastStart) > sustainedTime {
+		s.lastSmallAt = now
+	}
+	return s.fellBehind || requests > maxExamined || now.sub(s.lastSmallAt) > sustainedTime
+}
+
+// A sampling is how one batch is divided.
+type sampling struct {
+	samples    map[stackGroup]sample
+	examined   map[stackGroup][]subject
+	unexamined map[stackGroup][]*request
+}
+
+// chooseSamples leaves among the subjects only a few of each stackGroup, and none of one that has a
+// recent sample. A run that may be reset is always examined.
+func (b *batch) chooseSamples() {
+	sampling := b.sampling
+	sampling.examined, sampling.unexamined = map[stackGroup][]subject{}, map[stackGroup][]*request{}
+	maps.DeleteFunc(sampling.samples, func(_ stackGroup, s sample) bool { return b.began > s.until })
+	goroutines := make([]capture.Goroutine, 0, len(b.subjects))
+	for _, s := range b.subjects {
+		if s.mayShare() {
 			goroutines = append(goroutines, s.run.goroutine)
 		}
 	}
 	var digests map[uint64]uint64
 	// If this fails, every run is examined, by a capture that reports its own failures.
-	_ = panics.CatchError(func() (err error) {
-		digests, err = capture.DigestStacks(context.Background(), goroutines)
-		return err
-	})
+	_ = panics.Catch(func() { digests, _ = capture.DigestStacks(context.Background(), goroutines) })
 
-	examined := map[stackGroup]int{}
-	c.subjects = slices.DeleteFunc(c.subjects, func(s subject) bool {
+	b.subjects = slices.DeleteFunc(b.subjects, func(s subject) bool {
 		digest, read := digests[s.facts.Goroutine]
-		if !read || s.missed != nil || s.facts.Abort {
+		if !read || !s.mayShare() {
 			return false
 		}
 		group := stackGroup{s.run.job, digest}
-		if _, known := c.samples[group]; known || examined[group] == sampleSize {
-			c.followers[group] = append(c.followers[group], s.look)
+		if _, known := sampling.samples[group]; known || len(sampling.examined[group]) == sampleSize {
+			sampling.unexamined[group] = append(sampling.unexamined[group], s.req)
 			return true
 		}
-		examined[group]++
-		c.sampled[s.run] = group
+		sampling.examined[group] = append(sampling.examined[group], s)
 		return false
+	})
+	b.wd.locked(func(instant) {
+		sampling.share()
+		for group := range sampling.unexamined {
+			for _, s := range sampling.examined[group] {
+				if s.req.purpose != forShutdown {
+					s.req.expireAt = s.req.expireAt.add(sampleTimeout)
+				}
+			}
+		}
 	})
 }
 
-// noteSamples makes a sample of each group's examined runs.
-func (c *batchCapture) noteSamples(findingOf func(*run) *diagnose.Finding) {
-	found := map[stackGroup][]*diagnose.Finding{}
-	for r, group := range c.sampled {
-		if f := findingOf(r); f != nil {
-			found[group] = append(found[group], f)
+func (s subject) mayShare() bool { return s.missed == nil && !s.facts.Abort }
+
+// note makes a sample of each group's examined runs.
+func (s *sampling) note(findingOf func(*run) *diagnose.Finding, began, now instant) {
+	until := now.add(min(max(sampleLifeFactor*now.sub(began), minSampleLife), maxSampleLife))
+	for group, subjects := range s.examined {
+		var findings []*diagnose.Finding
+		for _, examined := range subjects {
+			if r := examined.run; findingOf(r) != nil && r.shard.holds(r) {
+				findings = append(findings, findingOf(r))
+			}
+		}
+		if len(findings) > 0 {
+			s.samples[group] = sample{generalise(findings), until}
 		}
 	}
-	now := c.wd.now()
-	until := now.add(min(max(sampleLifeFactor*now.sub(c.began), minSampleLife), maxSampleLife))
-	for group, findings := range found {
-		c.samples[group] = sample{generalise(findings), until}
+}
+
+// share gives the unexamined runs their group's sample. It needs wd.mu.
+func (s *sampling) share() {
+	for group, requests := range s.unexamined {
+		if sample, known := s.samples[group]; known {
+			for _, req := range requests {
+				req.record(diagnosis.RunFinding{Finding: sample.finding})
+			}
+		}
 	}
 }
 
@@ -104,26 +146,5 @@ func generalise(findings []*diagnose.Finding) *diagnose.Finding {
 		f.Root = new(*f.Root)
 		f.Root.Inferred = true
 	}
-	f.Evidence = append(slices.Clip(f.Evidence), "So many runs are overdue that this is the diagnosis of others of the job that have the very same stack.")
-	return &f
-}
-
-// awaitSamples gives more time to the runs that others depend on. It needs wd.mu.
-func (c *batchCapture) awaitSamples() {
-	for _, s := range c.subjects {
-		if len(c.followers[c.sampled[s.run]]) > 0 && s.look.urgency != final {
-			s.look.expireAt = s.look.expireAt.add(samplePatience)
-		}
-	}
-}
-
-// serveFollowers needs wd.mu. Each was blocked in its run when its stack was read, if that run is still there.
-func (c *batchCapture) serveFollowers() {
-	for group, looks := range c.followers {
-		if s, known := c.samples[group]; known {
-			for _, l := range looks {
-				c.give(l, diagnosis.RunFinding{Finding: s.finding})
-			}
-		}
-	}
+	return withEvidence(&f, "So many runs are overdue that this is the diagnosis of others of the job that have the very same stack.")
 }

@@ -26,7 +26,15 @@ type runNotes struct {
 	scopes []*attrScope
 	// nestedPanic is where a run inside it last panicked.
 	nestedPanic *reportedPanic
-	sightings   []diagnosis.Sample
+	// progress has the last two notes of it, oldest first.
+	progress []diagnosis.Sample
+}
+
+func (r *run) readNotes() runNotes {
+	if notes := r.notes.Load(); notes != nil {
+		return *notes
+	}
+	return runNotes{}
 }
 
 func (r *run) note(change func(*runNotes)) {
@@ -50,7 +58,7 @@ func Heartbeat(ctx context.Context) {
 		}
 		r.lastBeat.Store(int64(r.job.wd.now()))
 		if r.silent.Load() {
-			r.reconsider()
+			r.job.wd.locked(r.reconsider)
 		}
 	}
 }
@@ -60,7 +68,7 @@ func Heartbeat(ctx context.Context) {
 func Exempt(ctx context.Context) {
 	Detach(ctx)
 	if r, _ := scopeOf(ctx); r != nil && !r.exempt.Swap(true) && r.shard.hasNoticed(r) {
-		r.reconsider()
+		r.job.wd.locked(r.reconsider)
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 // What Shutdown may take after its context has ended: to diagnose, then for cancelled runs to
 // return, then to flush. They are counted from that end, and the last is under a second.
 const (
-	unwindBy = shutdownPatience + 100*time.Millisecond
+	unwindBy = shutdownTimeout + 100*time.Millisecond
 	flushBy  = 900 * time.Millisecond
 	// unwindTime is what cancelled runs get when the diagnosis is quick.
 	unwindTime = 250 * time.Millisecond
@@ -104,11 +104,11 @@ func (wd *Watchdog) abandon(deadline time.Time, cause error) error {
 		for _, r := range left {
 			if !r.late.passed.has(shutdownReached) { // by an earlier Shutdown
 				r.late.passed |= shutdownReached
-				wd.inspector.askAtShutdown(&look{run: r, then: reportUnfinished}, now)
+				r.request(forShutdown, now)
 			}
 		}
 	})
-	wd.awaitAll(left, deadline, func(r *run) bool { return r.late.unfinished != "" || r.hasReturned() })
+	wd.awaitAll(left, deadline, func(r *run) bool { return r.unfinished() != "" || r.hasReturned() })
 	if soon := time.Now().Add(unwindTime); soon.Before(deadline) {
 		deadline = soon
 	}
@@ -117,26 +117,27 @@ func (wd *Watchdog) abandon(deadline time.Time, cause error) error {
 	ways := map[unfinishedWay]int{}
 	wd.locked(func(instant) {
 		for _, r := range left {
-			if r.late.unfinished != "" || !r.hasReturned() {
-				ways[unfinishedWay{r.job.name, cmp.Or(r.late.unfinished, tooSlow)}]++
+			if r.unfinished() != "" || !r.hasReturned() {
+				ways[unfinishedWay{r.job.name, cmp.Or(r.unfinished(), tooSlow)}]++
 			}
 		}
 	})
 	return unfinishedError(ways, cause)
 }
 
-func reportUnfinished(l *look, now instant) {
-	r := l.run
-	r.keepDiagnosis(l)
-	r.alarm(report.Event{Type: report.Unfinished}, r.spec.Cancel, now)
-	r.late.unfinished = r.late.explanation.finding.Summary
+// unfinished is the diagnosis of a run that Shutdown has reported, or else empty.
+func (r *run) unfinished() string {
+	if !slices.Contains(r.late.alarms, report.Unfinished) {
+		return ""
+	}
+	return r.late.lastAlarm.finding.Summary
 }
 
 type unfinishedWay struct{ job, summary string }
 
 func unfinishedError(ways map[unfinishedWay]int, cause error) error {
 	if len(ways) == 0 {
-		return nil // the last of them returned while it was being looked at
+		return nil // the last of them returned while it was being captured
 	}
 	sorted := slices.SortedFunc(maps.Keys(ways), func(a, b unfinishedWay) int {
 		return cmp.Or(cmp.Compare(a.job, b.job), cmp.Compare(a.summary, b.summary))

@@ -3,10 +3,12 @@ package watchdog
 import (
 	"cmp"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/stuckdump/stuckdump/internal/render"
 	"github.com/stuckdump/stuckdump/report"
 )
 
@@ -14,6 +16,10 @@ import (
 const maxListed = 1000
 
 var processStart = time.Now()
+
+// Handler serves the status page, its JSON at status.json, and a health check at healthz, under
+// any path prefix. The command looks for it at /debug/stuckdump/. Serving it takes no capture.
+func (wd *Watchdog) Handler() http.Handler { return render.StatusHandler(wd.Status) }
 
 // Status returns the jobs, the open incidents, the runs under way and the recent events.
 func (wd *Watchdog) Status() report.Status {
@@ -32,7 +38,7 @@ func (wd *Watchdog) Status() report.Status {
 		job.describeSchedule(&status.Jobs[i])
 	}
 	wd.locked(func(now instant) {
-		status.Healthy, status.Captures, status.Incidents = wd.givenUp == 0, wd.inspector.captures, wd.incidents.Status()
+		status.Healthy, status.Captures, status.Incidents = wd.givenUp == 0, wd.captures.started, wd.incidents.Status()
 		for i, job := range jobs {
 			job.describe(&status.Jobs[i], now)
 		}
@@ -57,7 +63,7 @@ func (wd *Watchdog) describeRuns(runs []liveRun) []report.RunStatus {
 				if len(listed) == maxListed {
 					return
 				}
-				if overdue == (r.noticed && r.late.overdue()) {
+				if overdue == (r.late != nil && r.late.overdue()) {
 					listed = append(listed, r.status(now))
 				}
 			}

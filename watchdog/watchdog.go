@@ -30,18 +30,18 @@ type Watchdog struct {
 	runs     *runTable
 	monitor  monitorTimer
 
-	// noMemory is why runs are not looked at through the process's memory, or nil if they are.
+	// noMemory is why runs are not captured through the process's memory, or nil if they are.
 	noMemory       error
 	warnedNoMemory atomic.Bool
 
 	closed   atomic.Bool
 	closing  chan struct{} // closed with closed
-	progress notify.Signal // from then on, of each run that ends and each look that is answered
+	progress notify.Signal // from then on, of each run that ends and each request that is answered
 
 	// lastMiss is when a due run was last found missing, or zero if none is missing now.
 	lastMiss atomic.Int64
 
-	// exit lets late runs return one at a time, so that no cancel queues for mu behind a crowd of them.
+	// exit lets late runs return one at a time, so that no cancel queues for mu behind many of them.
 	exit sync.Mutex
 
 	// mu guards all that concerns late runs, here and in each Job and run. A healthy run never takes
@@ -52,7 +52,7 @@ type Watchdog struct {
 	timer     *time.Timer
 	timerAt   instant
 	stopped   bool // Shutdown has finished waiting
-	inspector inspector
+	captures  captureQueue
 	incidents incident.Tracker
 	members   map[*incident.Incident]map[*run]struct{}
 	// owedGiveUp has the incidents whose next gave-up event goes to OnGiveUp.
@@ -82,7 +82,7 @@ func New(config Config) *Watchdog {
 	}
 	wd.incidents = incident.Tracker{Post: wd.post, Remind: wd.remind, Scheduled: wd.isScheduled}
 	wd.monitor.init(&wd.clock, wd.checkRuns)
-	wd.inspector.init(wd, cmp.Or(config.PauseBudget, defaultPauseBudget))
+	wd.captures = newCaptureQueue(wd, cmp.Or(config.PauseBudget, defaultPauseBudget))
 	return wd
 }
 
@@ -138,14 +138,14 @@ func (wd *Watchdog) locked(f func(now instant)) {
 	now := wd.instantOf(wd.lockedAt)
 	f(now)
 
-	wd.inspector.advance(now)
+	wd.captures.advance(now)
 	next := never
 	if at := wd.incidents.Advance(wd.lockedAt); wd.stopped && len(wd.members) == 0 {
 		wd.incidents.Flush(wd.lockedAt) // Nothing is left to wait for.
 	} else if !at.IsZero() {
 		next = wd.instantOf(at)
 	}
-	wd.setTimer(min(next, wd.inspector.nextAt()), now)
+	wd.setTimer(min(next, wd.captures.nextAt()), now)
 
 	if calls := wd.unlocked; len(calls) > 0 {
 		wd.unlocked = nil

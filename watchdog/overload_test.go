@@ -23,7 +23,7 @@ func runUnderTimeout(job *watchdog.Job, timeout time.Duration, fn work) {
 	_ = job.Run(ctx, fn)
 }
 
-func TestACrowdThatTimesOutOneByOneIsOneIncident(t *testing.T) {
+func TestManyRunsThatTimeOutOneByOneAreOneIncident(t *testing.T) {
 	inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
 		job := r.Job("quote", watchdog.Spec{})
 		var runs sync.WaitGroup

@@ -2,26 +2,24 @@ package watchdog
 
 import (
 	"time"
-
-	"github.com/stuckdump/stuckdump/report"
 )
 
 // previewWindow is how long before a context's deadline a run joins any capture that is taken.
 const previewWindow = time.Second
 
-// milestones are the moments in a run's life that come only once.
-type milestones uint8
+// thresholds is a set of the times that a run passes only once.
+type thresholds uint8
 
 const (
-	warningReached milestones = 1 << iota
+	warningReached thresholds = 1 << iota
 	previewReached            // just before a context's deadline destroys the evidence
 	limitReached
 	shutdownReached
 )
 
-func (m milestones) has(some milestones) bool { return m&some != 0 }
+func (t thresholds) has(some thresholds) bool { return t&some != 0 }
 
-func (r *run) hasPassed(m milestones) bool { return r.late != nil && r.late.passed.has(m) }
+func (r *run) hasPassed(t thresholds) bool { return r.late != nil && r.late.passed.has(t) }
 
 // The times at which a run next needs attention, or never. They follow from its start, so that a
 // credit for a freeze moves them too.
@@ -61,6 +59,7 @@ func (r *run) stepAt() instant {
 	return r.start.add(r.late.stepAtAge)
 }
 
+// lastSign is the time of the latest heartbeat, or else of the start.
 func (r *run) lastSign() instant { return max(r.start, instant(r.lastBeat.Load())) }
 
 func (r *run) nextCheck() instant {
@@ -75,12 +74,12 @@ func (r *run) brokeStatedLimit() bool {
 	return r.silent.Load() || r.limit.source == bySpec && r.hasPassed(limitReached)
 }
 
-// check asks for a look at a run whose time has come. All else follows from what is seen.
+// check requests a capture of a run whose time has come. All else follows from its answer.
 func (r *run) check(now instant) {
-	l, in := r.late, &r.job.wd.inspector
+	l := r.late
 	switch {
 	case r.stepAt() <= now:
-		r.askForStep(now)
+		r.requestStep(now)
 	case r.limitAt() <= now:
 		wasActedOn := r.brokeStatedLimit()
 		if l.passed |= limitReached; !wasActedOn {
@@ -91,28 +90,10 @@ func (r *run) check(now instant) {
 		r.becomeOverdue(now)
 	case r.warnAt() <= now:
 		l.passed |= warningReached
-		in.askSoon(&look{run: r, then: reportSlow}, now)
+		r.request(forWarning, now)
 	case r.previewAt() <= now:
 		l.passed |= previewReached
-		in.askBeforeLimit(&look{run: r, then: keepPreview}, now)
+		r.request(forPreview, now)
 	}
 	r.reschedule()
-}
-
-func reportSlow(look *look, now instant) {
-	if r := look.run; r.late.state <= diagnosing && !r.exempt.Load() {
-		r.keepDiagnosis(look)
-		r.alarm(report.Event{Type: report.Slow}, false, now)
-	}
-}
-
-func keepPreview(look *look, now instant) {
-	r := look.run
-	if look.finding == nil || r.late.state > diagnosing {
-		return
-	}
-	r.keepDiagnosis(look)
-	if r.late.state == diagnosing && !r.brokeStatedLimit() {
-		r.reportOverrun(now) // The deadline came during the capture.
-	}
 }
