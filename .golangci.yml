@@ -23,6 +23,8 @@ linters:
             - ${base-path}/internal/notify/**
             - ${base-path}/internal/panics/**
             - ${base-path}/internal/redact/**
+            - ${base-path}/internal/breaker/**
+            - ${base-path}/internal/schedule/**
             - ${base-path}/internal/words/**
             - "!$test"
           allow:

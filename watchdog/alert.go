@@ -175,15 +175,11 @@ func (wd *Watchdog) remind(inc *incident.Incident) {
 	if job == nil {
 		return
 	}
-	if job.breaker.incident == inc {
+	if job.shed != nil && job.shed.incident == inc {
 		job.reportShedding()
 	}
-	if c := job.calendar.Load(); c != nil && c.miss != nil && c.miss.incident == inc {
-		go c.remind()
+	if s := job.scheduled.Load(); s != nil && s.miss != nil && s.miss.incident == inc {
+		s.miss.reminderDue = true
+		s.watcher.Wake()
 	}
-}
-
-func (wd *Watchdog) isScheduled(name string) bool {
-	job := wd.jobs.find(name)
-	return job != nil && job.calendar.Load() != nil
 }

@@ -34,7 +34,7 @@ type batch struct {
 type subject struct {
 	req    *request
 	run    *run
-	missed *calendar
+	missed *scheduledJob
 	facts  diagnosis.Run
 }
 
@@ -86,8 +86,9 @@ func (b *batch) goroutines() []capture.Goroutine {
 			if addr, ok := s.run.values().Value(http.LocalAddrContextKey).(net.Addr); ok {
 				s.facts.ServedAt = addr.String()
 			}
-		} else if start := s.missed.lastStart.Load(); start != nil {
-			wanted = append(wanted, start.workers[:]...)
+		} else {
+			workers := s.missed.recentWorkers()
+			wanted = append(wanted, workers[:]...)
 		}
 	}
 	return slices.DeleteFunc(wanted, func(g capture.Goroutine) bool { return g.ID == 0 })

@@ -1,86 +1,22 @@
 package watchdog
 
 import (
-	"bytes"
-	"runtime"
-	"slices"
-	"strconv"
-
-	"github.com/stuckdump/stuckdump/internal/capture"
 	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
-// maxNotedWorkers bounds wd.lastJobOn.
-const maxNotedWorkers = 4096
-
-// currentGoroutine costs a traceback where memory is not read, so there it is zero unless it is needed.
-func (wd *Watchdog) currentGoroutine(needed bool) (g capture.Goroutine) {
-	if wd.noMemory == nil {
-		return capture.Current()
-	}
-	if needed {
-		g.ID = idFromTraceback()
-	}
-	return g
-}
-
-func idFromTraceback() uint64 {
-	var buf [32]byte
-	header := bytes.TrimPrefix(buf[:runtime.Stack(buf[:], false)], []byte("goroutine "))
-	digits, _, _ := bytes.Cut(header, []byte(" "))
-	id, _ := strconv.ParseUint(string(digits), 10, 64)
-	return id
-}
-
-// promote makes worker the latest of the job's workers.
-func (s *runStart) promote(worker capture.Goroutine) {
-	if worker.ID == 0 {
-		return
-	}
-	i := slices.Index(s.workers[:], worker)
-	if i < 0 {
-		i = len(s.workers) - 1
-	}
-	copy(s.workers[1:i+1], s.workers[:i])
-	s.workers[0] = worker
-}
-
-// noteWorker remembers the goroutine of a run that was under way when some job was found missing.
-// If that job then starts there, this run held it up, even if the job has never run before.
-func (wd *Watchdog) noteWorker(r *run, missedAt instant) {
-	r.shard.mu.Lock()
-	spansMiss := r.start < missedAt
-	r.shard.mu.Unlock()
-	if !spansMiss {
-		return
-	}
-	worker := wd.currentGoroutine(true)
-	wd.locked(func(now instant) {
-		if wd.lastJobOn == nil || len(wd.lastJobOn) >= maxNotedWorkers {
-			wd.lastJobOn = map[uint64]workerNote{}
-		}
-		wd.lastJobOn[worker.ID] = workerNote{r.job.name, now}
-	})
-}
-
-type workerNote struct {
-	job     string
-	endedAt instant
-}
-
-// askWhoIsInTheWay needs wd.mu. Until a capture shows more, it is the job's latest run if anything.
-func (c *calendar) askWhoIsInTheWay(now instant) {
-	wd := c.job.wd
-	req := &request{purpose: forMissedRun, missed: c, wantAt: now, expireAt: now.add(cancelTimeout)}
-	if own := c.current.Load(); own != nil && !own.exempt.Load() {
+// requestBlocker asks which run is in a missed job's way. Until a capture shows more, it is the job's
+// latest run if anything. It needs wd.mu.
+func (s *scheduledJob) requestBlocker(now instant) {
+	req := &request{purpose: forMissedRun, missed: s, wantAt: now, expireAt: now.add(cancelTimeout)}
+	if own := s.current.Load(); own != nil && !own.exempt.Load() {
 		req.run = own
 	}
-	if wd.runs.len() == 0 {
+	if wd := s.job.wd; wd.runs.len() > 0 {
+		wd.captures.add(req)
+	} else {
 		req.answer(now)
-		return
 	}
-	wd.captures.add(req)
 }
 
 // chooseBlockers finds the run in the way of each missed job. The dump may be nil.
@@ -152,16 +88,13 @@ func findWorkers(live []liveRun, dump *stackdump.Dump, before instant) *workers 
 }
 
 // inTheWayOf takes evidence: the job's own run is still there, or the goroutine that ran it last is inside another run.
-func (w *workers) inTheWayOf(missing *calendar) liveRun {
+func (w *workers) inTheWayOf(missing *scheduledJob) liveRun {
 	if own := w.oldestOf[missing.job]; own.run != nil && !own.exempt.Load() {
 		return own
 	}
-	start := missing.lastStart.Load()
-	if start == nil {
-		return liveRun{}
-	}
-	last := start.workers[0].ID
-	for _, worker := range start.workers {
+	recent := missing.recentWorkers()
+	last := recent[0].ID
+	for _, worker := range recent {
 		// A goroutine that is no worker, such as main, may have run the job once.
 		if r, alive := w.outermost[worker.ID]; alive && r.run == nil && w.entries[worker.ID] == w.entries[last] {
 			return liveRun{} // one of its workers is free, so the others are not what it waits for

@@ -29,17 +29,3 @@ type clock struct {
 func (c *clock) now() instant { return instant(time.Since(c.epoch)) + 1 }
 
 func (c *clock) instantOf(t time.Time) instant { return instant(t.Sub(c.epoch)) + 1 }
-
-// A moment is one time read from both clocks.
-type moment struct {
-	wall time.Time
-	mono instant
-}
-
-func (c *clock) moment() moment { return moment{c.wall().Round(0), c.now()} }
-
-// agreedTime is the wall time that both clocks agree has come, counting from m. They differ after a
-// sleep or a step, and a scheduler may be waiting on either.
-func (m moment) agreedTime(now moment) time.Time {
-	return m.wall.Add(min(now.wall.Sub(m.wall), now.mono.sub(m.mono)))
-}

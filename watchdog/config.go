@@ -65,7 +65,7 @@ type Spec struct {
 // A Schedule says when a job is next due. The schedules of robfig/cron satisfy it.
 type Schedule interface {
 	// Next returns the first due time after t, or the zero time if there is none.
-	// It must be safe for concurrent use and not block, and may be asked about the past.
+	// It must be safe for concurrent use, and may be asked about the past.
 	Next(t time.Time) time.Time
 }
 

@@ -18,11 +18,11 @@ func (j *Job) Every(ctx context.Context, interval time.Duration, fn func(context
 	}
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
-	ticks := &loop{time.Now().Round(0), interval}
-	j.loop.Store(ticks)
+	due := &ticks{time.Now().Round(0), interval}
+	j.ticks.Store(due)
 	j.followSchedule()
 	defer func() {
-		j.loop.CompareAndSwap(ticks, nil)
+		j.ticks.CompareAndSwap(due, nil)
 		j.followSchedule()
 	}()
 
@@ -33,9 +33,6 @@ func (j *Job) Every(ctx context.Context, interval time.Duration, fn func(context
 		// A deadline on ctx is the loop's, and no measure of one run.
 		spec := j.spec.Load()
 		j.runAndLog(ctx, spec, spec.limitOr(max(3*interval, interval, time.Minute)), fn)
-		if c := j.calendar.Load(); c != nil {
-			c.countSkipped()
-		}
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():
@@ -45,25 +42,15 @@ func (j *Job) Every(ctx context.Context, interval time.Duration, fn func(context
 	return ctx.Err()
 }
 
-// A loop is the Schedule of an Every under way.
-type loop struct {
+// ticks is the Schedule of an Every under way.
+type ticks struct {
 	since    time.Time
 	interval time.Duration
 }
 
-func (l *loop) Next(t time.Time) time.Time {
-	return l.since.Add(t.Sub(l.since).Truncate(l.interval)).Add(l.interval)
+func (t *ticks) Next(after time.Time) time.Time {
+	return t.since.Add(after.Sub(t.since).Truncate(t.interval)).Add(t.interval)
 }
 
-// countSkipped counts the ticks that a run has just spanned, if it was overdue. Within MaxLate no alarm has done so.
-func (c *calendar) countSkipped() {
-	if end := c.lastEnd.Load(); end == nil || end.incident == nil {
-		return
-	}
-	c.update(nil) // which takes account of that run's start
-	c.update(func(now moment) {
-		if _, ticking := c.schedule.(*loop); ticking && !c.late.Load() {
-			c.countMissed(now, 1) // One of them is about to start.
-		}
-	})
-}
+// isTicking reports whether the job's schedule is that of Every, where only its own run can be in the way.
+func (j *Job) isTicking() bool { return j.ticks.Load() != nil && j.spec.Load().Schedule == nil }

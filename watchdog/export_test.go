@@ -35,8 +35,5 @@ func (wd *Watchdog) ForbidMemory() {
 // Oversleep keeps the monitor from waking before d has passed, as a busy or frozen host does.
 func (wd *Watchdog) Oversleep(d time.Duration) { wd.monitor.timer.Reset(d) }
 
-// Oversleep does the same to the job's calendar.
-func (j *Job) Oversleep(d time.Duration) { j.calendar.Load().timer.Reset(d) }
-
 // IsProxied reports whether the run that ctx is has joined its parent through a proxy.
 func IsProxied(ctx context.Context) bool { return ctx.(*run).proxy != nil }

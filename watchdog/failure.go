@@ -52,10 +52,11 @@ func (r *run) reportFailure(e report.Event) (inc *incident.Incident) {
 	return inc
 }
 
-// A reportedPanic is where a run panicked. The panic's value is never looked at.
-type reportedPanic struct {
-	finding  *diagnose.Finding
+// trouble is how a run went wrong: the incident that it was reported in, and where it panicked.
+// Either may be nil. A panic's value is never looked at.
+type trouble struct {
 	incident *incident.Incident
+	panic    *diagnose.Finding
 }
 
 // unwind ends a run whose function did not return, from a deferred call that lets the panic or the Goexit go on.
@@ -65,20 +66,20 @@ func (r *run) unwind() {
 		_ = r.finish(report.Errored, nil)
 		return
 	}
-	p := &reportedPanic{finding: diagnosis.Panic(r.job.name, capture.MainModule(), stack)}
+	p := trouble{panic: diagnosis.Panic(r.job.name, capture.MainModule(), stack)}
 	nested := r.readNotes().nestedPanic
 	_ = r.finish(report.Panicked, nil)
-	if nested != nil && nested.finding.Site == p.finding.Site {
+	if nested.panic != nil && nested.panic.Site == p.panic.Site {
 		p.incident = nested.incident // It has passed through that run, and was reported there.
 	} else {
-		p.incident = r.reportFailure(report.Event{Outcome: report.Panicked, Finding: p.finding})
+		p.incident = r.reportFailure(report.Event{Outcome: report.Panicked, Finding: p.panic})
 		r.job.wd.outbox.Flush(alertWait) // The process may be about to die.
 	}
 	if r.outer != nil {
 		r.outer.note(func(notes *runNotes) { notes.nestedPanic = p })
 	}
-	if c := r.job.calendar.Load(); c != nil {
-		c.ended(r, p)
+	if s := r.job.scheduled.Load(); s != nil {
+		s.ended(r, p)
 	}
 }
 

@@ -8,32 +8,34 @@ import (
 	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/breaker"
 )
 
 // A Job is a named piece of work whose runs are watched. It is safe for concurrent use.
 type Job struct {
-	wd       *Watchdog
-	name     string
-	spec     atomic.Pointer[Spec]
-	calendar atomic.Pointer[calendar] // nil without a Schedule
-	loop     atomic.Pointer[loop]     // nil outside Every
-	labels   labelCache
-	breaker  breaker
-	warned   atomic.Bool
+	wd        *Watchdog
+	name      string
+	spec      atomic.Pointer[Spec]
+	scheduled atomic.Pointer[scheduledJob] // nil without a Schedule
+	ticks     atomic.Pointer[ticks]        // nil outside Every
+	labels    labelCache
+	breaker   breaker.Breaker // but for IsBelow, guarded by wd.mu
+	warned    atomic.Bool
 	// callsDone is set once runs are known to need their canceler.
 	callsDone atomic.Bool
 	// unwell is set from any trouble until the next success, which is then news.
 	unwell atomic.Bool
 	// lastSuccess is an instant.
 	lastSuccess atomic.Int64
-	missedTotal atomic.Int64
 
 	// Guarded by wd.mu.
 	closed           bool
 	overdue, givenUp int
+	missedTotal      int
+	shed             *shedAlarm
 	overruns         map[diagnose.Kind]int
 	backoff          backoff
-	blocks           map[*calendar]struct{} // the missed jobs that wait behind this one
+	blocks           map[*scheduledJob]struct{} // the missed jobs that wait behind this one
 }
 
 // Run calls fn on the caller's goroutine, watches it, and returns when it does. Panics pass
@@ -97,7 +99,7 @@ func (j *Job) Close() {
 // retire needs wd.mu.
 func (j *Job) retire(why string) {
 	j.closed = true
-	j.unfollow(why)
+	j.unschedule(why)
 	j.clearShedding(why)
 }
 
@@ -107,10 +109,10 @@ func (j *Job) run(ctx context.Context, spec *Spec, lim limit, fn func(context.Co
 		j.wd.warn(j.name, fmt.Sprintf("job %q asks for action but states no limit, so its runs are only reported: "+
 			"set Spec.Deadline or Spec.MaxSilence", j.name), nil)
 	}
-	c := j.calendar.Load()
-	goroutine := j.wd.currentGoroutine(c != nil)
-	if c != nil {
-		c.started(goroutine)
+	scheduled := j.scheduled.Load()
+	goroutine := j.wd.currentGoroutine(scheduled != nil)
+	if scheduled != nil {
+		scheduled.started(goroutine)
 	}
 
 	for retries := spec.Retries; ; retries-- {
@@ -118,8 +120,8 @@ func (j *Job) run(ctx context.Context, spec *Spec, lim limit, fn func(context.Co
 		if refusal := r.begin(last != nil); refusal != nil {
 			return last, cmp.Or(err, refusal)
 		}
-		if c != nil {
-			c.current.Store(r)
+		if scheduled != nil {
+			scheduled.current.Store(r)
 		}
 		last, err = r, r.execute(fn)
 		if err == nil || retries <= 0 || !r.wasCancelled() || !j.wd.pause(ctx, spec.Grace) {

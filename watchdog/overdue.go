@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/stuckdump/stuckdump/internal/breaker"
 	"github.com/stuckdump/stuckdump/internal/incident"
 	"github.com/stuckdump/stuckdump/report"
 )
@@ -52,9 +53,8 @@ type lateRun struct {
 	incident  *incident.Incident
 	alarms    []report.EventType
 	lastAlarm stuckError
-	cause     error // of the cancel, once that is decided
-	// breakerEpoch is when it was counted against MaxOverdue, or zero.
-	breakerEpoch int
+	cause     error          // of the cancel, once that is decided
+	ticket    breaker.Ticket // while it counts against MaxOverdue
 
 	// These need no lock. returned is set once the job's function has.
 	returned atomic.Bool
@@ -99,7 +99,10 @@ func (r *run) becomeOverdue(now instant) {
 	r.enter(diagnosing, 0, now)
 	r.late.passed |= warningReached
 	if r.brokeStatedLimit() {
-		r.job.countAgainstBreaker(r, now)
+		r.addToBreaker()
+	}
+	if s := r.job.scheduled.Load(); s != nil && r.job.isTicking() {
+		s.watcher.Skipping()
 	}
 	if r.late.finding != nil && r.limit.previewed && !r.silent.Load() {
 		// The context's end is unwinding the run by now, so the preview is the better evidence.
@@ -195,7 +198,7 @@ func (r *run) reconsider(now instant) {
 	}
 	if l.overdue() && (!l.passed.has(limitReached) || r.exempt.Load()) {
 		r.enter(onTime, 0, now)
-		r.job.discountFromBreaker(r, false)
+		r.removeFromBreaker(false)
 		if l.incident != nil {
 			r.leave(report.Event{Type: report.Resumed}, false, now)
 			l.incident, l.alarms = nil, nil
@@ -233,7 +236,7 @@ func (r *run) conclude(outcome report.Outcome, contextEnded bool, now instant) r
 		r.job.wd.captures.previewWasNeeded(r.limit.length)
 	}
 	r.count(-1)
-	r.job.discountFromBreaker(r, cutShort)
+	r.removeFromBreaker(cutShort)
 	r.shard.remove(r)
 	return outcome
 }

@@ -52,7 +52,7 @@ func (p purpose) isStep() bool { return p <= forGiveUp }
 type request struct {
 	purpose purpose
 	run     *run
-	missed  *calendar // with forMissedRun
+	missed  *scheduledJob // with forMissedRun
 
 	wantAt, expireAt instant
 	// expired is set if it was answered with what there was, without waiting for its capture to end.

@@ -119,8 +119,8 @@ func invoke(id uint64, ctx context.Context, fn func(context.Context) error) erro
 
 func (r *run) finish(outcome report.Outcome, err error) error {
 	job, wd := r.job, r.job.wd
-	if missedAt := instant(wd.lastMiss.Load()); missedAt != 0 {
-		wd.noteWorker(r, missedAt)
+	if missedAt := instant(wd.misses.latestAt.Load()); missedAt != 0 {
+		r.noteEndDuringMiss(missedAt)
 	}
 	now, healthy := r.shard.removeIfHealthy(r)
 	if !healthy {
@@ -142,8 +142,8 @@ func (r *run) finish(outcome report.Outcome, err error) error {
 	if succeeded && inTime && (unwell || r.trial) {
 		wd.locked(job.recovered)
 	}
-	if c := job.calendar.Load(); c != nil && outcome != report.Panicked {
-		c.ended(r, nil)
+	if s := job.scheduled.Load(); s != nil && outcome != report.Panicked {
+		s.ended(r, trouble{incident: r.reportedIn()})
 	}
 	if wd.closed.Load() {
 		wd.progress.Notify()
@@ -214,7 +214,8 @@ func (j *Job) noteSuccess(now instant) {
 
 // recovered follows the first sign of health since the job's last trouble. It needs wd.mu.
 func (j *Job) recovered(instant) {
-	j.setBreaker(j.breaker.hung, 0)
+	j.breaker.Succeeded()
+	j.reviewShedding()
 	j.unwell.Store(false)
 	j.wd.incidents.Succeeded(j.name, j.wd.lockedAt)
 }

@@ -223,14 +223,29 @@ func TestAFirstRunAtStartUpDoesNotPassForAFreeWorker(t *testing.T) {
 	})
 }
 
-func TestASchedulerThatThawsWithTheWatchdogIsNotLate(t *testing.T) {
-	inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
-		const thaw = 70*time.Second + 100*time.Millisecond
-		job := r.Job("report", minutely)
-		job.Oversleep(thaw)
-		pass(thaw + 10*time.Millisecond)
-		_ = job.Run(t.Context(), succeed)
-		pass(time.Second)
-		r.WantNone()
-	})
+func TestAScheduleThatBlocksHoldsUpNothingAndIsReported(t *testing.T) {
+	for _, callsThatReturn := range []int64{0, 1, 3} {
+		inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
+			var calls atomic.Int64
+			spec := minutely
+			spec.Schedule = scheduleFunc(func(t time.Time) time.Time {
+				if calls.Add(1) > callsThatReturn {
+					<-r.release
+				}
+				return minutely.Schedule.Next(t)
+			})
+			r.Job("other", minutely)
+			for range 3 {
+				began := time.Now()
+				expectEqual(t, "the run", r.Job("blocks", spec).Run(t.Context(), succeed), nil)
+				expectEqual(t, "healthy", r.Status().Healthy, true)
+				if took := time.Since(began); took > 100*time.Millisecond {
+					t.Errorf("held up for %v", took)
+				}
+				pass(2 * time.Minute)
+			}
+			expectEqual(t, "runs that the other job missed", r.Status().Jobs[1].Missed, 6)
+			expectEqual(t, "warnings", len(r.Of(report.Misconfigured, "blocks")), 1)
+		})
+	}
 }

@@ -25,7 +25,7 @@ type runNotes struct {
 	// scopes are the calls of WithAttrs in the run that still apply, oldest first.
 	scopes []*attrScope
 	// nestedPanic is where a run inside it last panicked.
-	nestedPanic *reportedPanic
+	nestedPanic trouble
 	// progress has the last two notes of it, oldest first.
 	progress []diagnosis.Sample
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stuckdump/stuckdump/internal/render"
+	"github.com/stuckdump/stuckdump/internal/schedule"
 	"github.com/stuckdump/stuckdump/report"
 )
 
@@ -33,10 +34,14 @@ func (wd *Watchdog) Status() report.Status {
 	for _, r := range runs {
 		running[r.job]++
 	}
+	var watchers []*schedule.Watcher
 	for i, job := range jobs {
 		status.Jobs[i].Running = running[job]
-		job.describeSchedule(&status.Jobs[i])
+		if s := job.scheduled.Load(); s != nil {
+			watchers = append(watchers, s.watcher)
+		}
 	}
+	schedule.Refresh(watchers)
 	wd.locked(func(now instant) {
 		status.Healthy, status.Captures, status.Incidents = wd.givenUp == 0, wd.captures.started, wd.incidents.Status()
 		for i, job := range jobs {
@@ -92,50 +97,24 @@ func (r *run) status(now instant) report.RunStatus {
 // describe needs wd.mu.
 func (j *Job) describe(status *report.JobStatus, now instant) {
 	spec := j.spec.Load()
-	j.expireFreed(now)
+	j.reviewShedding()
 	status.Name, status.DeadlineSeconds, status.Critical = j.name, max(spec.Deadline, 0).Seconds(), spec.Critical
-	status.Overdue, status.Unhealthy, status.Shedding = j.overdue, j.givenUp > 0, j.breaker.incident != nil || j.breaker.tripped(spec)
-	status.Overruns, status.MissedTotal = maps.Clone(j.overruns), int(j.missedTotal.Load())
+	status.Overdue, status.Unhealthy = j.overdue, j.givenUp > 0
+	status.Shedding = j.shed != nil || j.breaker.Tripped(spec.MaxOverdue, j.wd.lockedAt)
+	status.Overruns, status.MissedTotal = maps.Clone(j.overruns), j.missedTotal
 	if last := instant(j.lastSuccess.Load()); last != 0 {
 		status.LastSuccess = j.wd.lockedAt.Add(last.sub(now))
 	}
-	if c := j.calendar.Load(); c != nil && c.miss != nil {
-		status.BlockedBy = c.miss.blockedBy
-	} else if status.Missed > 0 {
-		status.BlockedBy = j.name
+	if s := j.scheduled.Load(); s != nil {
+		status.NextDue, status.Missed = s.state.NextDue, s.state.Missed
+		if s.miss != nil {
+			status.BlockedBy = s.miss.blockedBy
+		} else if status.Missed > 0 {
+			status.BlockedBy = j.name
+		}
 	}
 	for _, inc := range j.wd.incidents.Of(j.name) {
 		status.Stuck = status.Stuck || inc.Gravest() == report.Overrun
 		status.Failing = status.Failing || inc.Gravest() == report.Failed
 	}
-}
-
-// describeSchedule calls the user's Schedule, and so is kept out from under wd.mu.
-// NextDue is in the past while a due run has not started.
-func (j *Job) describeSchedule(status *report.JobStatus) {
-	c := j.calendar.Load()
-	if c == nil {
-		return
-	}
-	c.update(nil)
-	c.update(func(now moment) {
-		_, ticking := c.schedule.(*loop)
-		switch {
-		case c.isMissing():
-			c.refresh(now, func(instant) {
-				if a := c.miss; a.incident != nil {
-					a.incident.Recount(report.Missed, a.count, j.wd.lockedAt)
-				}
-			})
-		case ticking && j.hasOverdue():
-			c.countMissed(now, 0) // These are skipped for certain, with no need to wait for MaxLate.
-		}
-		status.NextDue, status.Missed = c.due, c.missed
-	})
-}
-
-func (j *Job) hasOverdue() bool {
-	j.wd.mu.Lock()
-	defer j.wd.mu.Unlock()
-	return j.overdue > 0
 }

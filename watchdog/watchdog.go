@@ -38,9 +38,6 @@ type Watchdog struct {
 	closing  chan struct{} // closed with closed
 	progress notify.Signal // from then on, of each run that ends and each request that is answered
 
-	// lastMiss is when a due run was last found missing, or zero if none is missing now.
-	lastMiss atomic.Int64
-
 	// exit lets late runs return one at a time, so that no cancel queues for mu behind many of them.
 	exit sync.Mutex
 
@@ -58,8 +55,7 @@ type Watchdog struct {
 	// owedGiveUp has the incidents whose next gave-up event goes to OnGiveUp.
 	owedGiveUp map[string]bool
 	givenUp    int // Critical runs that nothing could free
-	missing    int // jobs with a missed alarm
-	lastJobOn  map[uint64]workerNote
+	misses     misses
 }
 
 var errProfileOnly = errors.New("Config.PauseBudget is negative")
