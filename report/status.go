@@ -43,7 +43,8 @@ type JobStatus struct {
 	// Missed counts the due runs that have not started since the last one that did.
 	Missed    int    `json:"missed,omitempty"`
 	BlockedBy string `json:"blocked_by,omitempty"`
-	// Stuck is set while the job has an open incident of overdue runs, even if each was freed at once.
+	// Stuck is set while the job has an open incident of overdue runs, even if each was freed at once,
+	// but not while that is open only in case a single spell of trouble comes back.
 	// Failing is the same for runs that failed or panicked in time.
 	Stuck   bool `json:"stuck,omitempty"`
 	Failing bool `json:"failing,omitempty"`

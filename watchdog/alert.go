@@ -72,9 +72,7 @@ func (r *run) leave(e report.Event, cutShort bool, now instant) {
 	if delete(wd.members[inc], r); len(wd.members[inc]) == 0 {
 		delete(wd.members, inc)
 	}
-	if cutShort {
-		r.job.unwell.Store(true)
-	}
+	r.job.unwell.Store(true)
 }
 
 // reportedIn is the incident of a run that was overdue, or nil. It may be called only after finish.

@@ -45,7 +45,11 @@ func (r *run) reportFailure(e report.Event) (inc *incident.Incident) {
 			inc.Report(r.event(e, now))
 			return
 		}
-		inc = wd.incidents.Failure(r.job.name, e.Finding, wd.lockedAt)
+		if e.Outcome == report.Panicked {
+			inc = wd.incidents.Failure(r.job.name, e.Finding, wd.lockedAt)
+		} else {
+			inc = wd.incidents.Error(r.job.name, wd.lockedAt)
+		}
 		inc.Fail(r.event(e, now))
 		r.job.unwell.Store(true)
 	})

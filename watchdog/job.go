@@ -15,6 +15,7 @@ import (
 type Job struct {
 	wd        *Watchdog
 	name      string
+	declared  instant
 	spec      atomic.Pointer[Spec]
 	scheduled atomic.Pointer[scheduledJob] // nil without a Schedule
 	ticks     atomic.Pointer[ticks]        // nil outside Every

@@ -38,7 +38,7 @@ func (reg *registry) obtain(wd *Watchdog, name string, spec *Spec) (job *Job, li
 	defer reg.mu.Unlock()
 	job, listed = reg.byName[name]
 	if !listed {
-		job = &Job{wd: wd, name: strings.Clone(name)} // the name may be a slice of something large
+		job = &Job{wd: wd, name: strings.Clone(name), declared: wd.now()} // the name may be a slice of something large
 	}
 	job.spec.Store(spec)
 	room := maxJobs

@@ -102,8 +102,3 @@ func (s *scheduledJob) failed(err error) {
 		j.wd.warn(j.name, fmt.Sprintf("the Schedule of job %q failed, so missed runs are not reported", j.name), err)
 	}
 }
-
-func (wd *Watchdog) isScheduled(name string) bool {
-	job := wd.jobs.find(name)
-	return job != nil && job.scheduled.Load() != nil
-}

@@ -74,7 +74,7 @@ func TestAJobAtTheBrinkDoesNotFloodTheLog(t *testing.T) {
 		}
 		expectEqual(t, "once it is well", job.Run(t.Context(), succeed), nil)
 		pass(time.Minute)
-		expectEqual(t, "all-clears", len(r.OfType(report.Resumed)), 3)
+		expectEqual(t, "all-clears", len(r.OfType(report.Resumed)), 2)
 		expectEqual(t, "refusals cleared", r.Count(report.Resumed), 50)
 	})
 }

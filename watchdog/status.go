@@ -45,7 +45,7 @@ func (wd *Watchdog) Status() report.Status {
 	wd.locked(func(now instant) {
 		status.Healthy, status.Captures, status.Incidents = wd.givenUp == 0, wd.captures.started, wd.incidents.Status()
 		for i, job := range jobs {
-			job.describe(&status.Jobs[i], now)
+			job.describe(&status.Jobs[i])
 		}
 	})
 	slices.SortFunc(status.Incidents, func(a, b report.IncidentStatus) int {
@@ -95,7 +95,7 @@ func (r *run) status(now instant) report.RunStatus {
 }
 
 // describe needs wd.mu.
-func (j *Job) describe(status *report.JobStatus, now instant) {
+func (j *Job) describe(status *report.JobStatus) {
 	spec := j.spec.Load()
 	j.reviewShedding()
 	status.Name, status.DeadlineSeconds, status.Critical = j.name, max(spec.Deadline, 0).Seconds(), spec.Critical
@@ -103,7 +103,7 @@ func (j *Job) describe(status *report.JobStatus, now instant) {
 	status.Shedding = j.shed != nil || j.breaker.Tripped(spec.MaxOverdue, j.wd.lockedAt)
 	status.Overruns, status.MissedTotal = maps.Clone(j.overruns), j.missedTotal
 	if last := instant(j.lastSuccess.Load()); last != 0 {
-		status.LastSuccess = j.wd.lockedAt.Add(last.sub(now))
+		status.LastSuccess = j.wd.timeOf(last)
 	}
 	if s := j.scheduled.Load(); s != nil {
 		status.NextDue, status.Missed = s.state.NextDue, s.state.Missed
@@ -114,7 +114,7 @@ func (j *Job) describe(status *report.JobStatus, now instant) {
 		}
 	}
 	for _, inc := range j.wd.incidents.Of(j.name) {
-		status.Stuck = status.Stuck || inc.Gravest() == report.Overrun
-		status.Failing = status.Failing || inc.Gravest() == report.Failed
+		status.Stuck = status.Stuck || inc.Gravest() == report.Overrun && !inc.Subsided(j.wd.lockedAt)
+		status.Failing = status.Failing || inc.Gravest() == report.Failed && !inc.Subsided(j.wd.lockedAt)
 	}
 }

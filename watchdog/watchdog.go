@@ -76,7 +76,7 @@ func New(config Config) *Watchdog {
 	if config.PauseBudget >= 0 {
 		wd.noMemory = capture.Check()
 	}
-	wd.incidents = incident.Tracker{Post: wd.post, Remind: wd.remind, Scheduled: wd.isScheduled}
+	wd.incidents = incident.Tracker{Post: wd.post, Remind: wd.remind, Runs: healthyRuns{wd}}
 	wd.monitor.init(&wd.clock, wd.checkRuns)
 	wd.captures = newCaptureQueue(wd, cmp.Or(config.PauseBudget, defaultPauseBudget))
 	return wd
@@ -151,6 +151,11 @@ func (wd *Watchdog) locked(f func(now instant)) {
 			}
 		}()
 	}
+}
+
+// timeOf needs mu.
+func (wd *Watchdog) timeOf(t instant) time.Time {
+	return wd.lockedAt.Add(t.sub(wd.instantOf(wd.lockedAt)))
 }
 
 // afterUnlock has f called soon without mu, on a goroutine that is not a user's.

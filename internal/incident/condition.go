@@ -1,8 +1,10 @@
 package incident
 
 import (
+	"fmt"
 	"time"
 
+	"github.com/stuckdump/stuckdump/internal/words"
 	"github.com/stuckdump/stuckdump/report"
 )
 
@@ -13,6 +15,8 @@ type condition struct {
 	earlier, current, reported int
 	latest                     report.Event
 }
+
+var verbs = map[report.EventType]string{report.Missed: "missed", report.Shedding: "refused"}
 
 func (c *condition) total() int { return c.earlier + c.current }
 
@@ -57,7 +61,7 @@ func (inc *Incident) reportTotals(now time.Time, inAllClear int) {
 	for _, c := range []*condition{&inc.missed, &inc.refused} {
 		if e := c.latest; c.total() > c.reported && c.total() != inAllClear {
 			e.Time, e.Count, e.Reminder, e.Secondary, c.reported = now, c.total(), true, true, c.total()
-			e.Summary = totalSummary(inc.Job(), e)
+			e.Summary = fmt.Sprintf("job %q %s %s in all", inc.Job(), verbs[e.Type], words.Plural(e.Count, "run"))
 			inc.fold(e)
 		}
 	}

@@ -161,11 +161,11 @@ func (inc *Incident) send(now time.Time, final bool) {
 		if isEnd(t.event) {
 			ends, remaining = append(ends, t), remaining+t.count
 		} else {
-			inc.tracker.Post(inc.complete(t.toEvent(now)))
+			inc.tracker.Post(inc.complete(inc.eventOf(t, now)))
 		}
 	}
 	for _, t := range ends {
-		e := t.toEvent(now)
+		e := inc.eventOf(t, now)
 		remaining -= t.count
 		e.Remaining, e.AwaitsRecovery = remaining, remaining == 0 && !final
 		if e.AwaitsRecovery {
@@ -186,17 +186,17 @@ func (inc *Incident) send(now time.Time, final bool) {
 	inc.unsent, inc.urgent = nil, false
 }
 
-func (t *tally) toEvent(now time.Time) report.Event {
+func (inc *Incident) eventOf(t *tally, now time.Time) report.Event {
 	e := t.shown
 	e.Time, e.Count, e.Finding = now, t.count, t.finding()
 	if e.Count > 1 && !isTotal(e.Type) {
-		e.Summary += fmt.Sprintf(" (%s alike)", words.Plural(e.Count, "run"))
+		e.Summary += fmt.Sprintf(" (%s alike)", inc.tracker.plural(e.Count))
 	}
 	return e
 }
 
 func (inc *Incident) complete(e report.Event) report.Event {
-	e.Incident, e.Job = inc.id, inc.Job()
+	e.Incident, e.Job, e.CountsGoroutines = inc.id, inc.Job(), inc.tracker.CountsGoroutines
 	e.Summary = Summarise(e)
 	return e
 }

@@ -74,11 +74,13 @@ func (inc *Incident) Report(e report.Event) {
 }
 
 // Leave reports the end of e.Count runs that had joined: an Ended, or a Resumed if they go on.
-// If they were cut short or failed, the incident stays open until the job is well again.
+// If they were cut short or failed, or more are likely to follow, the incident stays open until the job is well again.
 func (inc *Incident) Leave(e report.Event, cutShort bool) {
 	inc.running -= e.Count
 	if cutShort {
-		inc.hold(e.Time)
+		inc.holdOpen(untilWell, e.Time)
+	} else if e.Type == report.Ended && inc.isIdle() && inc.hold == notHeld && inc.isLikelyToRecur() {
+		inc.holdOpen(mayRecur, e.Time)
 	}
 	inc.fold(e)
 }
@@ -87,7 +89,7 @@ func (inc *Incident) Leave(e report.Event, cutShort bool) {
 func (inc *Incident) Fail(e report.Event) {
 	inc.runs += e.Count
 	inc.noteTrouble(e)
-	inc.hold(e.Time)
+	inc.holdOpen(untilWell, e.Time)
 	inc.Report(e)
 }
 
@@ -130,7 +132,7 @@ func (inc *Incident) advance(now time.Time) {
 		}
 	}
 	reviewAt := inc.review(now)
-	if inc.running == 0 && !inc.held && !inc.missed.active && !inc.refused.active {
+	if inc.isIdle() && inc.hold == notHeld {
 		inc.end(now)
 		return
 	}

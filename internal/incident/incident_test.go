@@ -21,8 +21,10 @@ type driver struct {
 	events []report.Event
 }
 
+var start = time.Date(2026, 3, 14, 12, 0, 0, 0, time.UTC)
+
 func newDriver() *driver {
-	d := &driver{now: time.Date(2026, 3, 14, 12, 0, 0, 0, time.UTC)}
+	d := &driver{now: start}
 	d.Post = func(e report.Event) { d.events = append(d.events, e) }
 	return d
 }
@@ -34,6 +36,16 @@ func (d *driver) pass(length time.Duration) {
 	}
 	d.now = until
 }
+
+// runs describes a job that had been well for a while when the driver started.
+type runs struct {
+	scheduled bool
+	wellFor   time.Duration
+}
+
+func (r runs) Successes(string) (from, last time.Time) { return start.Add(-r.wellFor), start }
+func (r runs) RunsWithin(string, time.Duration) bool   { return false }
+func (r runs) Scheduled(string) bool                   { return r.scheduled }
 
 func waitAt(site, peer string) *diagnose.Finding {
 	return &diagnose.Finding{Kind: diagnose.NetRead, Count: 1, Site: stackdump.Frame{Func: site}, Peer: peer, Summary: site + " waits"}
@@ -98,10 +110,11 @@ func TestAnHourOfCancelledRunsIsOneIncident(t *testing.T) {
 	}
 }
 
-func TestAnOutageOfSomeRunsIsFewIncidents(t *testing.T) {
-	for _, share := range []float64{0.9, 0.5, 0.1} {
+func TestAnOutageOfSomeRunsIsOneIncident(t *testing.T) {
+	for _, share := range []float64{0.9, 0.5, 0.1, 0.02} {
 		for seed := range uint64(10) {
 			d, rng := newDriver(), rand.New(rand.NewPCG(seed, 0))
+			d.Runs = runs{wellFor: time.Hour}
 			for range 3600 {
 				if rng.Float64() < share {
 					d.cancelledRun()
@@ -111,8 +124,8 @@ func TestAnOutageOfSomeRunsIsFewIncidents(t *testing.T) {
 				d.pass(time.Second)
 			}
 			d.Succeeded("job", d.now)
-			d.pass(10 * time.Minute)
-			if incidents, allClears, _ := d.totals(""); incidents > 4 || share > 0.8 && incidents > 1 || allClears != incidents {
+			d.pass(15 * time.Minute)
+			if incidents, allClears, _ := d.totals(""); incidents != 1 || allClears != 1 {
 				t.Errorf("share %v, seed %d: %d incidents and %d all-clears", share, seed, incidents, allClears)
 			}
 		}
@@ -122,7 +135,7 @@ func TestAnOutageOfSomeRunsIsFewIncidents(t *testing.T) {
 func TestSilenceEndsAnIncidentUnlessTheJobIsScheduled(t *testing.T) {
 	for scheduled, allClears := range map[bool]int{false: 1, true: 0} {
 		d := newDriver()
-		d.Scheduled = func(string) bool { return scheduled }
+		d.Runs = runs{scheduled: scheduled}
 		d.cancelledRun()
 		d.pass(10 * time.Minute)
 		d.want(t, report.Ended, 1, 0, 1)

@@ -10,44 +10,31 @@ import (
 )
 
 const (
-	// A job is well once a run has succeeded, and there has been no trouble for some times as long as
-	// a troubled run took. If trouble has come back after a success, it takes some times that gap too.
+	// After a success, a job needs at least some times as long as a troubled run took to count as well.
 	settleFactor, minSettle, maxSettle = 5, 2 * time.Second, time.Minute
-	gapFactor, maxRelapseGap           = 3, 3 * time.Minute
 	// With no success, it takes this long, or some times the longest gap between troubled runs.
-	minQuiet, maxQuietGap = 20 * time.Minute, 25 * time.Hour
-
-	wellAgain = "its runs succeed again"
+	minQuiet, gapFactor = 20 * time.Minute, 3
 )
 
-// A history is what is remembered of a job across its incidents, to tell an outage's end from a pause in it.
-type history struct {
-	job  string
-	open []*Incident
-	// transient is set on a job past maxJobs. Its incidents end with their runs.
-	transient bool
+// A hold is why an incident stays open with no run under way.
+type hold uint8
 
-	troubleAt time.Time
-	succeeded bool // since then
-	// The longest recent gaps between troubles, with a success in between and without.
-	relapseGap, idleGap time.Duration
-	// closings counts the incidents that have ended since the job last had a long peace.
-	closings int
-}
+const (
+	notHeld hold = iota
+	// mayRecur follows runs that were late and succeeded, in a job that is about to run again.
+	mayRecur
+	// untilWell follows runs that were cut short or failed, or trouble that has come back.
+	untilWell
+)
 
-func (h *history) isStale(now time.Time) bool {
-	gap := now.Sub(h.troubleAt)
-	return len(h.open) == 0 && (gap > maxQuietGap || h.succeeded && gap > maxRelapseGap)
-}
-
-func (h *history) seemsWell() bool { return h.succeeded && h.relapseGap == 0 }
-
-// recovery is why an incident with no run under way is still open.
+// recovery is how far an incident's job is from being well again.
 type recovery struct {
-	held      bool
+	hold      hold
 	troubleAt time.Time
 	successAt time.Time // the first since troubleAt
 	runLength time.Duration
+	// relapsed is set once trouble has come back after the job had settled.
+	relapsed bool
 	// allClear is the Resumed that is owed, if its Type is set.
 	allClear report.Event
 }
@@ -76,30 +63,41 @@ func (t *Tracker) Retire(job, why string, now time.Time) {
 	}
 }
 
+// Subsided reports whether the job seems well, so that the incident is open only in case its trouble comes back.
+func (inc *Incident) Subsided(now time.Time) bool {
+	return inc.isIdle() && !inc.relapsed && inc.hasSettled(now)
+}
+
+func (inc *Incident) isIdle() bool {
+	return inc.running == 0 && !inc.missed.active && !inc.refused.active
+}
+
+func (inc *Incident) hasSettled(now time.Time) bool {
+	return !inc.successAt.IsZero() && now.Sub(inc.troubleAt) >= inc.settleTime()
+}
+
+func (inc *Incident) settleTime() time.Duration {
+	return min(max(settleFactor*min(inc.runLength, maxSettle), minSettle), maxSettle)
+}
+
 func (inc *Incident) noteTrouble(e report.Event) {
-	h := inc.history
-	gap := e.Time.Sub(h.troubleAt)
-	if gap > maxRelapseGap {
-		h.closings = 0
-	}
-	switch {
-	case !h.succeeded && gap <= maxQuietGap:
-		h.idleGap = max(h.idleGap, gap)
-	case gap <= maxRelapseGap:
-		h.relapseGap = max(h.relapseGap, gap)
-	default:
-		h.relapseGap, h.idleGap = 0, 0
-	}
+	inc.history.noteTrouble(inc.tracker.runs(), e.Elapsed, e.Time)
+	inc.relapsed = inc.relapsed || inc.hasSettled(e.Time)
 	inc.runLength = max(inc.runLength, e.Elapsed)
-	// Runs that are late and then succeed are an outage too, once they overlap or keep coming.
-	if h.closings > 1 || h.closings == 1 && gap < e.Elapsed {
-		inc.hold(e.Time)
+	if inc.history.cleared || inc.hold == mayRecur {
+		inc.hold = untilWell
 	}
 	inc.restartRecovery(e.Time)
 }
 
-func (inc *Incident) hold(now time.Time) {
-	inc.held = true
+// isLikelyToRecur reports whether runs that were late are likely to be the first of many.
+func (inc *Incident) isLikelyToRecur() bool {
+	return inc.Gravest() == report.Overrun &&
+		(inc.history.wellFor > inc.settleTime() || inc.tracker.runs().RunsWithin(inc.Job(), maxFirstWait))
+}
+
+func (inc *Incident) holdOpen(why hold, now time.Time) {
+	inc.hold = why
 	inc.restartRecovery(now)
 }
 
@@ -110,7 +108,7 @@ func (inc *Incident) restartRecovery(now time.Time) {
 
 // review stops waiting for a job that is well. It returns when to look again, if there is a time.
 func (inc *Incident) review(now time.Time) time.Time {
-	if inc.held {
+	if inc.hold != notHeld {
 		at, why := inc.wellAt()
 		if at.After(now) || why == "" {
 			return at
@@ -131,9 +129,8 @@ func (inc *Incident) wellAt() (at time.Time, why string) {
 	case h.transient:
 		return inc.troubleAt, "too many jobs are in trouble to wait for this one"
 	case !inc.successAt.IsZero():
-		settle := min(max(settleFactor*min(inc.runLength, maxSettle), minSettle), maxSettle)
-		return inc.troubleAt.Add(max(settle, gapFactor*h.relapseGap)), wellAgain
-	case inc.tracker.Scheduled != nil && inc.tracker.Scheduled(h.job):
+		return inc.troubleAt.Add(max(inc.settleTime(), h.relapseWait())), inc.tracker.wellAgain()
+	case inc.tracker.runs().Scheduled(h.job):
 		return time.Time{}, ""
 	}
 	quiet := max(minQuiet, gapFactor*h.idleGap)
@@ -141,16 +138,16 @@ func (inc *Incident) wellAt() (at time.Time, why string) {
 }
 
 func (inc *Incident) release(why string) {
-	if !inc.held {
+	if inc.hold == notHeld {
 		return
 	}
-	inc.held = false
+	inc.hold = notHeld
 	if inc.running > 0 && inc.allClear.Type == "" {
 		return // The end of the last of them is the all-clear.
 	}
 	e := &inc.allClear
 	e.Type, e.Count = report.Resumed, cmp.Or(e.Count, inc.runs)
-	e.Summary = fmt.Sprintf("job %q is over its incident of %s: %s", inc.Job(), words.Plural(max(inc.runs, e.Count), "run"), why)
+	e.Summary = fmt.Sprintf("job %q is over its incident of %s: %s", inc.Job(), inc.tracker.plural(max(inc.runs, e.Count)), why)
 }
 
 // end closes the incident. Unless a Resumed is owed, the end of its last run is the all-clear.
@@ -160,7 +157,7 @@ func (inc *Incident) end(now time.Time) {
 	} else {
 		inc.sendAllClear(now)
 	}
-	inc.history.closings++
+	inc.history.cleared = true
 	inc.tracker.close(inc)
 }
 
@@ -172,11 +169,4 @@ func (inc *Incident) sendAllClear(now time.Time) {
 	inc.tracker.Post(inc.complete(e))
 	inc.allClear = report.Event{}
 	clear(inc.told)
-}
-
-func totalSummary(job string, e report.Event) string {
-	if e.Type == report.Missed {
-		return fmt.Sprintf("job %q missed %s in all", job, words.Plural(e.Count, "run"))
-	}
-	return fmt.Sprintf("job %q refused %s in all", job, words.Plural(e.Count, "run"))
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/diagnosis"
+	"github.com/stuckdump/stuckdump/internal/words"
 	"github.com/stuckdump/stuckdump/report"
 )
 
@@ -28,13 +29,31 @@ type Tracker struct {
 	// Remind, if set, is called when an incident is due for a reminder. The caller looks again, and
 	// reports what is still wrong with Event.Reminder set.
 	Remind func(*Incident)
-	// Scheduled, if set, reports whether the job is sure to run again, so that silence proves nothing.
-	Scheduled func(job string) bool
+	// Runs may be nil.
+	Runs Runs
+	// CountsGoroutines is set if what joins an incident is goroutines, and not runs.
+	CountsGoroutines bool
 
 	jobs map[string]*history
 	// wakes has the open incidents, by when each next needs attention.
 	wakes   wakeQueue
 	sweptAt time.Time
+}
+
+func (t *Tracker) runs() Runs { return cmp.Or[Runs](t.Runs, unknownRuns{}) }
+
+func (t *Tracker) plural(n int) string {
+	if t.CountsGoroutines {
+		return words.Plural(n, "goroutine")
+	}
+	return words.Plural(n, "run")
+}
+
+func (t *Tracker) wellAgain() string {
+	if t.CountsGoroutines {
+		return "the hang has not come back"
+	}
+	return "its runs succeed again"
 }
 
 // A class keeps apart the incidents of a job that have different sorts of cause.
@@ -80,6 +99,17 @@ func (t *Tracker) Hang(job string, f *diagnose.Finding, now time.Time) *Incident
 // Failure is Hang for runs that failed in time. f has the site of a panic, and is nil for an error.
 func (t *Tracker) Failure(job string, f *diagnose.Finding, now time.Time) *Incident {
 	return t.find(job, causeOf(failing, f), now)
+}
+
+// Error is Failure for runs that returned an error. An upstream that has hung often goes on to refuse
+// its calls, so while a hang of the job is not over, errors belong to it.
+func (t *Tracker) Error(job string, now time.Time) *Incident {
+	for _, inc := range slices.Backward(t.Of(job)) {
+		if inc.Gravest() == report.Overrun && (inc.successAt.IsZero() || inc.hold != notHeld && !inc.Subsided(now)) {
+			return inc
+		}
+	}
+	return t.Failure(job, nil, now)
 }
 
 // Absence is Hang for runs that do not start, through no fault of an earlier run.
@@ -150,8 +180,11 @@ func (t *Tracker) Advance(now time.Time) time.Time {
 // well gets its all-clear. Other incidents stay open.
 func (t *Tracker) Flush(now time.Time) {
 	for _, inc := range slices.Clone(t.wakes) {
-		if inc.history.seemsWell() {
-			inc.release(wellAgain)
+		if h := inc.history; h.succeeded && h.relapseGap == 0 {
+			inc.release(t.wellAgain())
+			inc.advance(now)
+		} else if inc.hold == mayRecur {
+			inc.release("its runs were late, but succeeded")
 			inc.advance(now)
 		}
 		inc.reportTotals(now, 0)

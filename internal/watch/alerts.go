@@ -42,10 +42,7 @@ type alerts struct {
 
 func newAlerts(post func(report.Event)) *alerts {
 	a := &alerts{hangs: map[*hang]bool{}}
-	a.tracker = incident.Tracker{Remind: a.remind, Post: func(e report.Event) {
-		e.CountsGoroutines = true
-		post(e)
-	}}
+	a.tracker = incident.Tracker{Post: post, Remind: a.remind, CountsGoroutines: true}
 	return a
 }
 
