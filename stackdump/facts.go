@@ -124,7 +124,7 @@ const (
 	ContextDeadline
 )
 
-// A Timeout is the first deadline that will end a wait. A ticker is not one.
+// A Timeout is the first deadline that will end a wait. A ticker is not one, nor is a timer after which the code can come back to the wait.
 type Timeout struct {
 	Source TimeoutSource
 	In     time.Duration

@@ -23,6 +23,8 @@ var scenes = map[string]truth{
 	"deepInServer":   {"send 0/0", "none", ""},
 	"nilChannel":     {"send nil", "none", ""},
 	"mixedSelect":    {"receive 0/1 in 2h, receive 0/5, send 0/0 unreachable", "timer in 2h", ""},
+	"poller":         {"receive 0/0, receive 0/1 in 2h", "unknown", ""},
+	"idleLimit":      {"receive 0/0, receive 0/1 in 2h, receive 0/1 in 3h", "timer in 3h", ""},
 	"tickerLoop":     {"receive 0/1 in 3h every 3h", "none", ""},
 	"stoppedTimer":   {"receive 0/1 stopped", "none", ""},
 	"afterFunc":      {"receive 0/2 in 4h", "timer in 4h", ""},

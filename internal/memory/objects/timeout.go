@@ -40,6 +40,8 @@ func (in *Inspector) timeout(g *proc.Goroutine, w *wait, c *call, facts *stackdu
 		for i := range awaits {
 			switch o := &awaits[i]; {
 			case !in.findTimer(o) || o.Timer.Period != 0:
+			case !o.ContextDone && in.mayPoll(g, w, o.Addr):
+				known = false
 			case o.ContextDone:
 				consider(stackdump.ContextDeadline, o.Timer.FiresIn)
 			default:
@@ -51,6 +53,24 @@ func (in *Inspector) timeout(g *proc.Goroutine, w *wait, c *call, facts *stackdu
 		return &stackdump.Timeout{}
 	}
 	return first
+}
+
+// mayPoll reports whether the goroutine can come back to the same select when a channel makes it go on.
+// A timer on that channel then need not end anything.
+func (in *Inspector) mayPoll(g *proc.Goroutine, w *wait, channel uint64) bool {
+	const caseSize, maxPolledCases = 2 * wordSize, 64
+	if w.selectsAt == 0 {
+		return false
+	}
+	for i := range uint64(maxPolledCases) {
+		if g.Word(g.Arg(w.frame)+i*caseSize) == channel {
+			if _, known := w.loops[i]; !known {
+				w.loops[i] = in.code.ComesBack(w.selectsAt, i)
+			}
+			return w.loops[i]
+		}
+	}
+	return false
 }
 
 func (in *Inspector) findTimer(o *stackdump.Object) bool {

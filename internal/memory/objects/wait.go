@@ -40,6 +40,9 @@ type wait struct {
 	// frame has the object, or its semaphore, as its first argument.
 	frame *proc.Frame
 	sends bool
+	// selectsAt is where a select returns to, and loops says of some cases whether their code can come back to it.
+	selectsAt uint64
+	loops     map[uint64]bool
 	// onDone is for a plain receive. It reports whether that is from what a context's Done has just returned.
 	onDone func() bool
 	// call is the frames of the library call that waits: those inside the program's own code.
@@ -68,6 +71,9 @@ func (in *Inspector) classify(t *proc.Trace) *wait {
 	w.findParking(t.Frames)
 	if i := slices.IndexFunc(t.Frames, func(f proc.Frame) bool { return isOutsideRuntime(&f) }); i > 0 && t.Frames[i-1].Name == "runtime.chanrecv1" {
 		w.onDone = sync.OnceValue(func() bool { return in.code.PassesResult(t.Frames[i].PC, doneMethod) })
+	}
+	if i := slices.IndexFunc(t.Frames, func(f proc.Frame) bool { return f.Name == "runtime.selectgo" }); i >= 0 && i+1 < len(t.Frames) {
+		w.selectsAt, w.loops = t.Frames[i+1].PC, map[uint64]bool{}
 	}
 	// A driver may be the program's own code.
 	start := max(slices.IndexFunc(t.Frames, func(f proc.Frame) bool { return strings.HasPrefix(f.Name, "database/sql.") }), 0)

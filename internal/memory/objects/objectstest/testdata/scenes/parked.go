@@ -163,3 +163,37 @@ func (*signals) wait() {
 }
 
 var _ = scene(func() { go new(signals).wait() })
+
+type poller struct{ done, other chan int }
+
+func (s *poller) wait() {
+	for timer := time.NewTimer(2 * time.Hour); ; timer.Reset(2 * time.Hour) {
+		select {
+		case <-s.done:
+			return
+		case <-timer.C:
+		case <-s.other:
+			return
+		}
+	}
+}
+
+var _ = scene(func() { go (&poller{done: make(chan int)}).wait() })
+
+// idleLimit's loop goes round for a message, and not for the timer. It polls more often than that.
+type idleLimit struct{ messages chan int }
+
+func (s *idleLimit) wait() {
+	for {
+		select {
+		case <-time.After(2 * time.Hour):
+			keep(s)
+		case <-time.After(3 * time.Hour):
+			return
+		case m := <-s.messages:
+			keep(m)
+		}
+	}
+}
+
+var _ = scene(func() { go (&idleLimit{make(chan int)}).wait() })
