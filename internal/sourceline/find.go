@@ -42,12 +42,10 @@ func lineOf(f *diagnose.Finding) string {
 	if path.Ext(file) != ".go" || path.Clean(file) != file || strings.Contains(file, `\`) || !path.IsAbs(file) && !filepath.IsAbs(file) {
 		return ""
 	}
-	for _, name := range []string{file, localPath(file)} {
-		if line := checkedLine(readRegular(name), f); line != "" {
-			return line
-		}
+	if line := checkedLine(readRegular(file), f); line != "" {
+		return line
 	}
-	return ""
+	return checkedLine(readRegular(localPath(file)), f)
 }
 
 // localPath has panicparse find a file that was built elsewhere in this machine's GOROOT or module cache.
