@@ -63,8 +63,6 @@ func (o *output) keep(dump *stackdump.Dump) {
 }
 
 func (o *output) writeDump(w io.Writer, _ *report.Report) error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
 	switch len(o.dumps) {
 	case 0:
 		return errors.New("--format dump needs goroutines, and this source has only findings; use --format text or json")

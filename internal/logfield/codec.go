@@ -87,18 +87,18 @@ func (c Codec) Answer(key string, p **bool) {
 	}
 }
 
-// Duration is written in seconds, to the microsecond.
-func (c Codec) Duration(key string, p *time.Duration) {
-	if text, set := c.field(key, slog.Float64Value(float64(p.Microseconds())/1e6), *p <= 0); set {
-		*p = words.Duration(parseAmount(text, words.MaxSeconds))
-	}
-}
-
-// Seconds is Duration for a number of seconds.
+// Seconds is a length of time, to the microsecond.
 func (c Codec) Seconds(key string, p *float64) {
 	if text, set := c.field(key, slog.Float64Value(float64(words.Duration(*p).Microseconds())/1e6), !(*p > 0)); set {
 		*p = parseAmount(text, words.MaxSeconds)
 	}
+}
+
+// Duration is written as Seconds.
+func (c Codec) Duration(key string, p *time.Duration) {
+	seconds := p.Seconds()
+	c.Seconds(key, &seconds)
+	*p = words.Duration(seconds)
 }
 
 // Location is a frame's file:line.

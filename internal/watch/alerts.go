@@ -3,7 +3,6 @@ package watch
 import (
 	"cmp"
 	"fmt"
-	"log/slog"
 	"slices"
 	"time"
 
@@ -67,15 +66,15 @@ func (h *hang) continuedBy(f *diagnose.Finding) bool {
 		diagnosis.KeyOf(f) == diagnosis.KeyOf(&h.finding) && peer(f) == peer(&h.finding)
 }
 
-func (t *watched) hangOf(f *diagnose.Finding) *hang {
+func (t *target) hangOf(f *diagnose.Finding) *hang {
 	if i := slices.IndexFunc(t.hangs, func(h *hang) bool { return h.continuedBy(f) }); i >= 0 {
 		return t.hangs[i]
 	}
 	return nil
 }
 
-// hasNews reports whether the findings will lead to an alarm or a reminder.
-func (t *watched) hasNews(findings []diagnose.Finding) bool {
+// willAlert reports whether the findings will lead to an alarm or a reminder.
+func (t *target) willAlert(findings []diagnose.Finding) bool {
 	return slices.ContainsFunc(findings, func(f diagnose.Finding) bool {
 		if f.Verdict != diagnose.Stuck {
 			return false
@@ -86,7 +85,7 @@ func (t *watched) hasNews(findings []diagnose.Finding) bool {
 }
 
 // update compares a poll's findings with the target's hangs. fullDump says that the poll had goroutine ids.
-func (a *alerts) update(t *watched, findings []diagnose.Finding, fullDump bool, now time.Time) {
+func (a *alerts) update(t *target, findings []diagnose.Finding, fullDump bool, now time.Time) {
 	for _, f := range findings {
 		if f.Verdict == diagnose.Stuck {
 			a.see(t, f, fullDump, now)
@@ -106,7 +105,7 @@ func (a *alerts) update(t *watched, findings []diagnose.Finding, fullDump bool, 
 	})
 }
 
-func (a *alerts) see(t *watched, f diagnose.Finding, fullDump bool, now time.Time) {
+func (a *alerts) see(t *target, f diagnose.Finding, fullDump bool, now time.Time) {
 	h := t.hangOf(&f)
 	if h == nil {
 		inc := a.tracker.Hang(cmp.Or(f.Job, t.program), &f, now)
@@ -129,7 +128,7 @@ func (a *alerts) see(t *watched, f diagnose.Finding, fullDump bool, now time.Tim
 	}
 }
 
-func (a *alerts) end(t *watched, h *hang, outcome report.Outcome, what string, now time.Time) {
+func (a *alerts) end(t *target, h *hang, outcome report.Outcome, what string, now time.Time) {
 	e := h.event(t, report.Ended, what+words.Around(" in ", h.finding.Site.Func, ""), h.seen)
 	e.Time, e.Outcome, e.Count = now, outcome, h.joined
 	h.incident.Leave(e, false)
@@ -137,49 +136,40 @@ func (a *alerts) end(t *watched, h *hang, outcome report.Outcome, what string, n
 }
 
 // abandon ends the hangs of a target that has gone.
-func (a *alerts) abandon(t *watched, now time.Time) {
+func (a *alerts) abandon(t *target, now time.Time) {
 	for _, h := range t.hangs {
 		a.end(t, h, report.Errored, "has gone while it was stuck", now)
 	}
 }
 
-func (h *hang) event(t *watched, kind report.EventType, what string, now time.Time) report.Event {
+func (h *hang) event(t *target, kind report.EventType, what string, now time.Time) report.Event {
 	elapsed := now.Sub(h.since)
-	subject := t.describe()
+	subject := t.String()
 	if h.finding.Job != "" {
 		subject = fmt.Sprintf("job %q of %s", h.finding.Job, subject)
 	}
 	return report.Event{
-		Type: kind, Time: now, Count: h.finding.Count, Elapsed: elapsed, Finding: new(h.finding), Attrs: t.identity(),
+		Type: kind, Time: now, Count: h.finding.Count, Elapsed: elapsed, Finding: new(h.finding), Attrs: t.attrs(),
 		Summary: subject + " " + what + words.Around(", after ", words.Roughly(elapsed), ""),
 	}
 }
 
-// identity says in an alert which target it is about.
-func (t *watched) identity() []slog.Attr {
-	attrs := []slog.Attr{slog.String("target", t.program)}
-	if t.target != nil {
-		attrs = append(attrs, t.attrs()...)
-	}
-	return attrs
-}
-
 // unreachable raises one alarm for as long as a source gives nothing to read.
-func (a *alerts) unreachable(t *watched, what string, err error, now time.Time) {
+func (a *alerts) unreachable(t *target, what string, err error, now time.Time) {
 	if a.outage != nil {
 		return
 	}
-	a.lost = report.Event{Type: report.Failed, Time: now, Count: 1, Summary: t.describe() + " " + what, Error: redact.Error(err), Attrs: t.identity()}
+	a.lost = report.Event{Type: report.Failed, Time: now, Count: 1, Summary: t.String() + " " + what, Error: redact.Error(err), Attrs: t.attrs()}
 	a.outage = a.tracker.Failure(t.program, nil, now)
 	a.outage.Join(a.lost)
 	a.tracker.Advance(now)
 }
 
 // reachable says that a target has been read, which is all that can be known of its jobs' success.
-func (a *alerts) reachable(t *watched, now time.Time) {
+func (a *alerts) reachable(t *target, now time.Time) {
 	if a.outage != nil {
 		a.outage.Leave(report.Event{
-			Type: report.Resumed, Time: now, Count: 1, Elapsed: now.Sub(a.lost.Time), Summary: t.describe() + " is being watched again", Attrs: t.identity(),
+			Type: report.Resumed, Time: now, Count: 1, Elapsed: now.Sub(a.lost.Time), Summary: t.String() + " is being watched again", Attrs: t.attrs(),
 		}, false)
 		a.outage = nil
 	}

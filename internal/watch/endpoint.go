@@ -3,7 +3,6 @@ package watch
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"net"
 	"slices"
 	"time"
@@ -15,34 +14,28 @@ import (
 // budgetPeriod is the time for which a pause budget has to last.
 const budgetPeriod = time.Minute
 
-// An endpointTarget is whatever process serves pprof at an address.
-type endpointTarget struct {
-	address  string
+// An endpointSampler reads whatever process serves pprof at an address.
+type endpointSampler struct {
 	endpoint *endpoint.Endpoint
 	pauses   pauseBudget
 }
 
-func (t *endpointTarget) name() string                                { return t.address }
-func (t *endpointTarget) attrs() []slog.Attr                          { return nil }
-func (t *endpointTarget) findOwners(context.Context, *stackdump.Dump) {}
-func (t *endpointTarget) close()                                      { t.endpoint.Close() }
-
-func (t *endpointTarget) dump(ctx context.Context) (*stackdump.Dump, error) {
-	offered := t.pauses.available(time.Now())
-	dump, err := t.endpoint.Fetch(ctx, offered)
+func (s *endpointSampler) dump(ctx context.Context) (*stackdump.Dump, error) {
+	offered := s.pauses.available(time.Now())
+	dump, err := s.endpoint.Fetch(ctx, offered)
 	dial, _ := errors.AsType[*net.OpError](err)
 	switch {
-	case err == nil && !t.endpoint.ServesProfile():
+	case err == nil && !s.endpoint.ServesProfile():
 		return nil, finalError{errors.New("it is a saved dump, or a handler whose pause cannot be foreseen; give the address that serves net/http/pprof")}
 	case err == nil:
-		t.pauses.spend(dump.Pause, time.Now())
-		if offered < t.pauses.limit {
+		s.pauses.spend(dump.Pause, time.Now())
+		if offered < s.pauses.limit {
 			dump.HeldBack = "" // Its turn for a full dump will come.
 		}
 		return dump, nil
 	case dump != nil:
 		// The full dump failed, perhaps after it had stopped the process.
-		t.pauses.spend(offered, time.Now())
+		s.pauses.spend(offered, time.Now())
 	case dial != nil && dial.Op == "dial" && !dial.Timeout():
 		return nil, goneError{endpoint.Advise(err)}
 	}

@@ -7,32 +7,55 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/internal/endpoint"
 	"github.com/stuckdump/stuckdump/internal/inspect"
 	"github.com/stuckdump/stuckdump/internal/kernel"
 	"github.com/stuckdump/stuckdump/internal/memory"
+	"github.com/stuckdump/stuckdump/internal/words"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
 // A Source is a process id, a program's name or an endpoint. It stands for any number of targets, which may change.
 type Source struct {
 	name string
-	// list returns the ids of the targets that there are now, and open starts to read one.
+	// list returns the pids of the targets that there are now, and open starts to read one.
 	list func() ([]int, error)
-	open func(id int) (target, error)
+	open func(pid int) (*target, error)
 	// once is set if no target can follow the first.
 	once bool
 }
 
-// A target is one run of one program.
-type target interface {
-	// name tells it from the others of its source, and attrs do so in an alert.
-	name() string
-	attrs() []slog.Attr
-	dump(context.Context) (*stackdump.Dump, error)
-	// findOwners adds the facts that cost too much to read at every poll.
-	findOwners(context.Context, *stackdump.Dump)
-	close()
+// A target is one run of one program, with what is remembered of it.
+type target struct {
+	// pid is zero for an endpoint.
+	pid  int
+	dump func(context.Context) (*stackdump.Dump, error)
+	// findOwners, if set, adds the facts that cost too much to read at every poll.
+	findOwners func(context.Context, *stackdump.Dump)
+	close      func()
+
+	// program names its alerts, unless a finding has a job.
+	program string
+	history *diagnosis.History
+	hangs   []*hang
+}
+
+// String is the program with its process id, or the address.
+func (t *target) String() string {
+	if t.pid == 0 {
+		return t.program
+	}
+	return words.Program(t.program, t.pid)
+}
+
+// attrs say in an alert which target it is about.
+func (t *target) attrs() []slog.Attr {
+	attrs := []slog.Attr{slog.String("target", t.program)}
+	if t.pid != 0 {
+		attrs = append(attrs, slog.Int("pid", t.pid))
+	}
+	return attrs
 }
 
 // A goneError says that a target has ended. After any other error it may still be there.
@@ -53,8 +76,9 @@ func sourcesOf(o *inspect.Options) ([]Source, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		t := &endpointTarget{address: name, endpoint: e, pauses: pauseBudget{limit: o.PauseBudget}}
-		sources = append(sources, Source{name: name, list: only(0), open: func(int) (target, error) { return t, nil }})
+		sampler := &endpointSampler{e, pauseBudget{limit: o.PauseBudget}}
+		open := func(int) (*target, error) { return &target{dump: sampler.dump, close: e.Close}, nil }
+		sources = append(sources, Source{name: name, list: only(0), open: open})
 	}
 	for _, pid := range o.PIDs {
 		sources = append(sources, Process(pid))
@@ -81,32 +105,21 @@ func program(name string, except []int) Source {
 	return Source{name: name, list: list, open: openProcess}
 }
 
-type process struct {
-	pid    int
-	memory *memory.Process
-}
-
-func openProcess(pid int) (target, error) {
-	m, err := memory.Open(pid)
+func openProcess(pid int) (*target, error) {
+	process, err := memory.Open(pid)
 	if err != nil {
 		return nil, err
 	}
-	return &process{pid, m}, nil
-}
-
-func (p *process) name() string { return inspect.ProcessName(p.pid) }
-func (p *process) close()       { p.memory.Close() }
-
-func (p *process) attrs() []slog.Attr { return []slog.Attr{slog.Int("pid", p.pid)} }
-
-func (p *process) dump(ctx context.Context) (*stackdump.Dump, error) {
-	dump, err := p.memory.Update(ctx)
-	if errors.Is(err, memory.ErrExited) {
-		return nil, goneError{errors.New("it has exited, or started another program")}
-	}
-	return dump, err
-}
-
-func (p *process) findOwners(ctx context.Context, dump *stackdump.Dump) {
-	kernel.FindOwners(ctx, p.pid, dump)
+	return &target{
+		pid: pid,
+		dump: func(ctx context.Context) (*stackdump.Dump, error) {
+			dump, err := process.Update(ctx)
+			if errors.Is(err, memory.ErrExited) {
+				return nil, goneError{errors.New("it has exited, or started another program")}
+			}
+			return dump, err
+		},
+		findOwners: func(ctx context.Context, dump *stackdump.Dump) { kernel.FindOwners(ctx, pid, dump) },
+		close:      func() { process.Close() },
+	}, nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -41,10 +40,9 @@ type fakeProcess struct {
 	searches int
 }
 
-func (p *fakeProcess) name() string                                { return inspect.ProcessName(p.pid) }
-func (p *fakeProcess) attrs() []slog.Attr                          { return []slog.Attr{slog.Int("pid", p.pid)} }
-func (p *fakeProcess) findOwners(context.Context, *stackdump.Dump) { p.searches++ }
-func (p *fakeProcess) close()                                      {}
+func (p *fakeProcess) open() *target {
+	return &target{pid: p.pid, dump: p.dump, findOwners: func(context.Context, *stackdump.Dump) { p.searches++ }, close: func() {}}
+}
 
 func (p *fakeProcess) dump(context.Context) (*stackdump.Dump, error) {
 	p.mu.Lock()
@@ -86,8 +84,8 @@ func watchFakeHost(t *testing.T, once bool, pids ...int) *fakeHost {
 			}
 			return ids, err
 		},
-		open: func(id int) (t target, _ error) {
-			s.do(func() { t = s.processes[id] })
+		open: func(id int) (t *target, _ error) {
+			s.do(func() { t = s.processes[id].open() })
 			return t, nil
 		},
 	}
@@ -259,5 +257,16 @@ func TestPollsThatFailEndNoHang(t *testing.T) {
 		s.expect(4*interval, "failed")
 		fail(nil)
 		s.expect(2*interval, "resumed")
+	})
+}
+
+func TestASourceThatStaysUnreadableIsRepeated(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := watchFakeHost(t, false, 7)
+		s.exit(7)
+		s.expect(interval, "failed")
+		if e := s.expect(time.Minute+interval, "failed again")[0]; e.Elapsed != time.Minute {
+			t.Errorf("the reminder is %+v", e)
+		}
 	})
 }

@@ -21,29 +21,20 @@ type Watcher struct {
 	source  Source
 	alerts  *alerts
 	started time.Time
-	targets map[int]*watched
+	targets map[int]*target
 	// latest is the target that was read last, or nil if none ever was.
-	latest *watched
+	latest *target
 	// failures counts the polls in a row that read nothing.
 	failures int
-	// noted and noting have the targets that had a problem at the last poll and at this one.
-	noted, noting map[string]bool
-}
-
-// A watched is a target with what is remembered of it.
-type watched struct {
-	target
-	// program names its alerts, unless a finding has a job.
-	program string
-	history *diagnosis.History
-	hangs   []*hang
+	// noted and noting have the pids that had a problem at the last poll and at this one.
+	noted, noting map[int]bool
 }
 
 // NewWatcher returns a watcher that has not polled yet. Run is for callers that do not need each poll.
 func NewWatcher(config Config, source Source) *Watcher {
 	return &Watcher{
 		config: config, source: source, alerts: newAlerts(config.Post), started: time.Now(),
-		targets: map[int]*watched{}, noted: map[string]bool{}, noting: map[string]bool{},
+		targets: map[int]*target{}, noted: map[int]bool{}, noting: map[int]bool{},
 	}
 }
 
@@ -69,12 +60,12 @@ func (w *Watcher) Poll(ctx context.Context) bool {
 			return false
 		}
 	}
-	// Those that are new are read after the others, so that a restart is told in its order.
-	ids, listErr := w.source.list()
+	// Those that are new are read after the others, so that the alerts of a restart come in order.
+	pids, listErr := w.source.list()
 	if listErr != nil {
-		w.note(w.source.name, listErr.Error())
+		w.note(0, listErr.Error())
 	}
-	started, startErr := w.sampleEach(ctx, slices.DeleteFunc(ids, func(id int) bool { return slices.Contains(known, id) }))
+	started, startErr := w.sampleEach(ctx, slices.DeleteFunc(pids, func(pid int) bool { return slices.Contains(known, pid) }))
 	err = cmp.Or(err, startErr, listErr)
 
 	_, final := errors.AsType[finalError](err)
@@ -93,55 +84,49 @@ func (w *Watcher) Poll(ctx context.Context) bool {
 // fail allows for one lost poll, and for a program that starts after its watcher.
 func (w *Watcher) fail(err error) {
 	if w.failures++; w.failures > 1 && (w.latest != nil || time.Since(w.started) >= w.config.MinWait) {
-		w.alerts.unreachable(cmp.Or(w.latest, &watched{program: w.source.name}), "cannot be read", err, time.Now())
+		w.alerts.unreachable(cmp.Or(w.latest, &target{program: w.source.name}), "cannot be read", err, time.Now())
 	}
 }
 
-func (w *Watcher) sampleEach(ctx context.Context, ids []int) (read bool, lastErr error) {
-	for _, id := range ids {
-		err := w.sample(ctx, id)
+func (w *Watcher) sampleEach(ctx context.Context, pids []int) (read bool, lastErr error) {
+	for _, pid := range pids {
+		err := w.config.ExplainTimeout(w.sample(ctx, pid))
 		if read = read || err == nil; err != nil && ctx.Err() == nil {
-			name := w.source.name
-			if id != 0 {
-				name = inspect.ProcessName(id)
-			}
-			w.note(name, err.Error())
+			w.note(pid, err.Error())
 			lastErr = err
 		}
 	}
 	return read, lastErr
 }
 
-func (w *Watcher) sample(ctx context.Context, id int) error {
+func (w *Watcher) sample(ctx context.Context, pid int) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, w.config.Timeout)
 	defer cancel()
-	t, known := w.targets[id]
+	t, known := w.targets[pid]
 	if !known {
-		opened, err := w.source.open(id)
-		if err != nil {
+		if t, err = w.source.open(pid); err != nil {
 			return err
 		}
-		t = &watched{target: opened, program: w.source.name, history: diagnosis.NewHistory(w.config.Input())}
 	}
 	dump, err := t.dump(ctx)
 	if _, gone := errors.AsType[goneError](err); gone || err != nil && !known {
 		w.alerts.abandon(t, time.Now())
 		t.close()
-		delete(w.targets, id)
+		delete(w.targets, pid)
 	}
 	if err != nil {
-		return w.config.ExplainTimeout(err)
+		return err
 	}
 	if !known {
-		w.begin(id, t, dump)
+		w.begin(t, dump)
 	}
 	if note := w.config.HeldBackNote(dump); note != "" {
-		w.note(t.name(), note)
+		w.note(pid, note)
 	}
 	w.latest = t
 	t.history.Add(dump)
 	findings := t.history.Diagnose().Findings
-	if t.hasNews(findings) {
+	if t.findOwners != nil && t.willAlert(findings) {
 		t.findOwners(ctx, dump)
 		findings = t.history.Diagnose().Findings
 	}
@@ -149,25 +134,22 @@ func (w *Watcher) sample(ctx context.Context, id int) error {
 	return nil
 }
 
-func (w *Watcher) begin(id int, t *watched, dump *stackdump.Dump) {
+func (w *Watcher) begin(t *target, dump *stackdump.Dump) {
+	t.program, t.history = w.source.name, diagnosis.NewHistory(w.config.Input())
 	if dump.Program != nil {
 		t.program = dump.Program.Name
 	}
-	w.targets[id] = t
-	w.config.Note(fmt.Sprintf("watching %s, with %s, every %v", t.describe(), words.Plural(dump.Len(), "goroutine"), w.config.Interval))
+	w.targets[t.pid] = t
+	w.config.Note(fmt.Sprintf("watching %v, with %s, every %v", t, words.Plural(dump.Len(), "goroutine"), w.config.Interval))
 }
 
-// describe is the program with its process id, or the address.
-func (t *watched) describe() string {
-	if t.target == nil || t.name() == t.program {
-		return t.program
+// note reports a problem when it starts: with a process, or for pid zero with the source itself.
+func (w *Watcher) note(pid int, text string) {
+	name := w.source.name
+	if pid != 0 {
+		name = inspect.ProcessName(pid)
 	}
-	return fmt.Sprintf("%s (%s)", t.program, t.name())
-}
-
-// note reports a problem with a target once, when it starts.
-func (w *Watcher) note(name, text string) {
-	if w.noting[name] = true; !w.noted[name] {
+	if w.noting[pid] = true; !w.noted[pid] {
 		w.config.Note(name + ": " + text)
 	}
 }
