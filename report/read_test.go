@@ -149,8 +149,12 @@ func TestReadKeepsTimesAndNames(t *testing.T) {
 	for _, name := range []string{hostile, "007", "12e3", "true", `a=b "c" {d}`, "{x}", strings.TrimSpace(logged(t, "zap JSON", next(overrun(), Ended)))} {
 		for encoding := range encodings {
 			e := overrun()
-			e.Job = name
-			r := must(Read(strings.NewReader(logged(t, encoding, e))))
+			e.Job, e.Time = name, noon.In(time.FixedZone("", 5*3600+1800))
+			text := logged(t, encoding, e)
+			if encoding == "slog JSON" {
+				text = indent(text)
+			}
+			r := must(Read(strings.NewReader(text)))
 			if len(r.Events) != 1 || r.Events[0].Job != name || !r.Events[0].Time.Equal(e.Time) || r.Events[0].Elapsed != e.Elapsed {
 				t.Errorf("%s, job %q: got %v at %v", encoding, name, r.Events, r.Events[0].Time)
 			}
@@ -202,21 +206,26 @@ func TestIncidentVerdicts(t *testing.T) {
 	dead := Event{Type: Missed, Time: noon, Incident: "m", Job: "send-reminders", Count: 4, Summary: "The scheduler has stopped."}
 	starved := dead
 	starved.BlockedBy, starved.Finding = alarm.Job, alarm.Finding
+	unwell, undiagnosed := with(next(alarm, Ended), 10, 1), overrun()
+	unwell.AwaitsRecovery, undiagnosed.Finding = true, &diagnose.Finding{Kind: diagnose.Unknown}
 	for name, tc := range map[string]struct {
 		events []Event
 		want   string
 	}{
-		"only slow":         {[]Event{slow}, "[waiting 1 net-read sync-invoices]"},
-		"slow, then stuck":  {[]Event{slow, alarm}, "[stuck 1 net-read sync-invoices]"},
-		"counts add":        {[]Event{with(alarm, 600, 0), with(more, 400, 0), with(next(more, Overrun), 1000, 0)}, "[stuck 1000 net-read sync-invoices]"},
-		"some have ended":   {[]Event{with(alarm, 10, 0), with(next(alarm, Ended), 7, 3)}, "[stuck 3 net-read sync-invoices]"},
-		"aborted and over":  {[]Event{alarm, next(alarm, Aborted), next(more, Ended)}, "[ended 1 net-read sync-invoices]"},
-		"only an all-clear": {[]Event{next(alarm, Ended)}, "[ended 1 net-read sync-invoices]"},
-		"dead scheduler":    {[]Event{dead}, "[stuck 1 unknown send-reminders]"},
-		"resumed":           {[]Event{dead, next(dead, Resumed)}, "[ended 1 unknown send-reminders]"},
-		"starved":           {[]Event{alarm, starved}, "[stuck 1 net-read sync-invoices]"},
-		"shedding":          {[]Event{alarm, {Type: Shedding, Time: noon, Incident: "s", Job: alarm.Job}}, "[stuck 1 net-read sync-invoices]"},
-		"open comes first":  {[]Event{dead, alarm, next(alarm, Ended)}, "[stuck 1 unknown send-reminders ended 1 net-read sync-invoices]"},
+		"only slow":            {[]Event{slow}, "[waiting 1 net-read sync-invoices]"},
+		"slow, then stuck":     {[]Event{slow, alarm}, "[stuck 1 net-read sync-invoices]"},
+		"counts add":           {[]Event{with(alarm, 600, 0), with(more, 400, 0), with(next(more, Overrun), 1000, 0)}, "[stuck 1000 net-read sync-invoices]"},
+		"some have ended":      {[]Event{with(alarm, 10, 0), with(next(alarm, Ended), 7, 3)}, "[stuck 3 net-read sync-invoices]"},
+		"aborted and over":     {[]Event{alarm, next(alarm, Aborted), next(more, Ended)}, "[ended 1 net-read sync-invoices]"},
+		"only an all-clear":    {[]Event{next(alarm, Ended)}, "[ended 1 net-read sync-invoices]"},
+		"not yet well":         {[]Event{with(alarm, 10, 0), unwell}, "[stuck 10 net-read sync-invoices]"},
+		"diagnosed at its end": {[]Event{undiagnosed, next(alarm, Ended)}, "[ended 1 net-read sync-invoices]"},
+		"stuck again":          {[]Event{alarm, next(alarm, Resumed), next(more, Overrun)}, "[stuck 1 net-read sync-invoices]"},
+		"dead scheduler":       {[]Event{dead}, "[stuck 1 unknown send-reminders]"},
+		"resumed":              {[]Event{dead, next(dead, Resumed)}, "[ended 1 unknown send-reminders]"},
+		"starved":              {[]Event{alarm, starved}, "[stuck 1 net-read sync-invoices]"},
+		"shedding":             {[]Event{alarm, {Type: Shedding, Time: noon, Incident: "s", Job: alarm.Job}}, "[stuck 1 net-read sync-invoices]"},
+		"open comes first":     {[]Event{dead, alarm, next(alarm, Ended)}, "[stuck 1 unknown send-reminders ended 1 net-read sync-invoices]"},
 	} {
 		var got []string
 		for _, f := range must(Read(strings.NewReader(logged(t, "zap JSON", tc.events...)))).Findings {

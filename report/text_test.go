@@ -23,3 +23,13 @@ func TestEventStringIsPrintable(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestTheAlertsOfWatchCountGoroutines(t *testing.T) {
+	var out strings.Builder
+	alarm := Event{Type: Overrun, Job: "billing", Count: 3, Elapsed: time.Minute, CountsGoroutines: true}
+	end := Event{Type: Ended, Job: "billing", Count: 3, Summary: "billing (pid 7) is no longer stuck", CountsGoroutines: true}
+	emit(t, NewTextSink(&out), alarm, end)
+	if want := "job \"billing\" is stuck: 3 goroutines, for at least 1m0s\n\nbilling (pid 7) is no longer stuck\n\n"; out.String() != want {
+		t.Errorf("got %q", out.String())
+	}
+}

@@ -72,3 +72,36 @@ func TestRunsThatHaveEndedAreNotCountedAsGoroutines(t *testing.T) {
 		t.Errorf("got %+v", f)
 	}
 }
+
+func TestAWatchdogsChainReplacesADumpsUnlessTheCauseHasMoved(t *testing.T) {
+	behind := func(site string, inferred bool) diagnose.Finding {
+		return diagnose.Finding{
+			Verdict: diagnose.Stuck, Kind: diagnose.Lock, Job: "post", Count: 1, Site: stackdump.Frame{Func: "main.post"},
+			Root: &diagnose.Root{Site: stackdump.Frame{Func: site}, Inferred: inferred},
+		}
+	}
+	diagnosed := behind("main.closeBooks", false)
+	diagnosed.Chain = []diagnose.Link{{Summary: "the holder"}}
+	for inferred, want := range map[bool]string{true: "main.closeBooks", false: "main.audit"} {
+		r := &report.Report{Findings: []diagnose.Finding{behind("main.audit", inferred)}}
+		r.Findings[0].WaitSeconds = 90
+		addWatchdogFindings(r, []diagnose.Finding{diagnosed})
+		if f := r.Findings[0]; len(r.Findings) != 1 || f.Root.Site.Func != want || f.WaitSeconds != 90 {
+			t.Errorf("with a root that is inferred %t: got %+v", inferred, r.Findings)
+		}
+	}
+}
+
+func TestAStatusNotesMissedAndUnlistedRuns(t *testing.T) {
+	r := &report.Report{Sources: make([]report.Source, 1)}
+	addStatus(r, &report.Status{RunsOmitted: 1200, Jobs: []report.JobStatus{
+		{Name: "poll", Missed: 3, BlockedBy: "poll"}, {Name: "well"}, {Name: "mail", Missed: 1, BlockedBy: "poll"},
+	}})
+	want := []string{
+		"the watchdog has 1,200 more runs under way than it lists",
+		`job "poll" has missed 3 of its due runs, behind its own last run`, `job "mail" has missed 1 of its due runs, behind job "poll"`,
+	}
+	if got := r.Sources[0].Notes; !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
