@@ -38,11 +38,8 @@ func (f *finder) Err() error { return f.table.err }
 
 func (*finder) Shows(text []byte) bool { return showsDump(text) }
 
-func (*finder) NeedsTime(line []byte) bool {
-	for len(line) > 0 && line[0] <= ' ' {
-		line = line[1:]
-	}
-	return lex.HasAt(line, 0, "goroutine") && (lex.HasAt(line, 0, "goroutine 1 ") || !lex.Digits.At(line, len("goroutine ")))
+func (*finder) Timed() []string {
+	return []string{"goroutine 1 ", "goroutine profile", "goroutineleak profile"}
 }
 
 // Read takes the lines that are each one row, and nothing else.

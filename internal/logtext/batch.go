@@ -1,7 +1,7 @@
 package logtext
 
 import (
-	"bytes"
+	"slices"
 
 	"github.com/stuckdump/stuckdump/internal/lex"
 )
@@ -9,76 +9,105 @@ import (
 // batchSize is about how much text the next layer is given at a time.
 const batchSize = 32 << 10
 
-// A batch is lines of one process, with their margins off. A Finder reads many lines much faster
+// A batch is lines of one process, with their format taken off. A Finder reads many lines much faster
 // than one at a time, however the log has interleaved them with others.
 type batch struct {
 	source Source
 	text   []byte
 }
 
-// readBatches reads the lines at the start of text that have known margins, and returns the rest.
+// readBatches takes the lines at the start of text that have known formats, and returns the rest.
+// If there is a rest, all lines before it have been read.
 func (l *layer) readBatches(outer Source, text []byte) []byte {
-	// A line this long may be a record with a time of its own inside.
-	const longLine = 2 << 10
 	for len(text) > 0 {
-		line, rest := lex.CutLine(text)
-		m, content := l.match(outer, line)
-		if m == nil || len(content) > longLine || l.router.NeedsTime(content) || !l.addToBatch(m, content) {
+		at, n := l.guess(), 0
+		if f := l.formats[at]; f.outer == outer {
+			n = l.addToBatch(l.openBatch(f), f, text, at == l.recent)
+		}
+		if n > 0 {
+			l.recent = at
+		} else if n = l.matchAndAdd(outer, text); n == 0 {
+			l.readWaiting()
+			return text
+		}
+		text = text[n:]
+	}
+	l.passBatches()
+	return nil
+}
+
+// matchAndAdd is addToBatch for one line whose format has to be looked for.
+func (l *layer) matchAndAdd(outer Source, text []byte) int {
+	line, _ := lex.CutLine(text)
+	f, _ := l.match(outer, line)
+	if f == nil {
+		return 0
+	}
+	b := l.openBatch(f)
+	if b == nil {
+		b = l.changeBatch(f)
+	}
+	return l.addToBatch(b, f, text, false)
+}
+
+// addToBatch adds the first line of text to a batch that may be nil, and those after it if the format
+// tends to repeat. It returns their length. It stops at a line in another format, or that must be read by itself.
+func (l *layer) addToBatch(b *batch, f *format, text []byte, repeats bool) (length int) {
+	if b == nil {
+		return 0
+	}
+	lines := b.text
+	for len(lines) < batchSize {
+		longer, n := f.appendContent(lines, text[length:], &l.split)
+		if n == 0 || l.isTimed(longer[len(lines):]) {
 			break
 		}
-		text = rest
-	}
-	l.flushBatches()
-	return text
-}
-
-// addToBatch reports false for content that must be read by itself.
-func (l *layer) addToBatch(m *margins, content []byte) bool {
-	b := l.batchOf(m)
-	if b != &l.unsorted && len(l.unsorted.text) > 0 {
-		l.flushBatches()
-	}
-	start := len(b.text)
-	if !m.quoted {
-		b.text = append(append(b.text, content...), '\n')
-	} else {
-		var longer []byte
-		if m.named {
-			longer = appendUnescaped(b.text, content)
-		} else {
-			longer = appendUnquoted(b.text, content)
+		if lines, length = longer, length+n; !repeats {
+			break
 		}
-		field := longer[start:]
-		newline := bytes.IndexByte(field, '\n')
-		if newline < 0 && !l.split.isPiece(field) {
-			longer = append(longer, '\n')
-		} else if newline != len(field)-1 || !l.split.terminated {
-			return false
-		}
-		b.text = longer
 	}
-	if start == 0 {
+	if len(b.text) == 0 && length > 0 {
 		l.waiting = append(l.waiting, b)
 	}
-	if len(b.text) >= batchSize {
-		l.flushBatches()
+	if b.text = lines; len(lines) >= batchSize {
+		l.passBatches()
 	}
-	return true
+	return length
 }
 
-// batchOf returns the batch of the margins' process, which others may share.
-func (l *layer) batchOf(m *margins) *batch {
-	if m.batch != nil {
-		return m.batch
+// isTimed reports whether the Finder will ask for the time of a line, which ends with its newline.
+func (s *Scanner) isTimed(line []byte) bool {
+	i := 0
+	for line[i] == ' ' || line[i] == '\t' {
+		i++
 	}
-	if l.unsorted.source == m.source && len(l.unsorted.text) > 0 {
+	return s.timedStarts[line[i]] && s.hasTimedStart(line[i:])
+}
+
+func (s *Scanner) hasTimedStart(line []byte) bool {
+	return slices.ContainsFunc(s.timed, func(start string) bool { return lex.HasAt(line, 0, start) })
+}
+
+// openBatch returns the batch for a format's lines, or nil if that takes changeBatch.
+func (l *layer) openBatch(f *format) *batch {
+	switch l.unsortedFormat {
+	case nil:
+		return f.batch
+	case f:
 		return &l.unsorted
 	}
-	process, known := l.router.Process(m.source)
+	return nil
+}
+
+// changeBatch reads all lines so far, and returns the batch of the format's process, which others may share.
+func (l *layer) changeBatch(f *format) *batch {
+	if l.readWaiting(); f.batch != nil {
+		return f.batch
+	}
+	process, known := l.router.Process(f.source)
 	if !known {
 		// The lines may turn out to be any process's, so they keep their place among all others.
-		l.flushBatches()
-		l.unsorted.source = m.source
+		l.unsortedFormat, l.unsorted.source = f, f.source
 		return &l.unsorted
 	}
 	if l.batches[process] == nil {
@@ -87,14 +116,45 @@ func (l *layer) batchOf(m *margins) *batch {
 		}
 		l.batches[process] = &batch{source: process}
 	}
-	m.batch = l.batches[process]
-	return m.batch
+	f.batch = l.batches[process]
+	return f.batch
 }
 
-func (l *layer) flushBatches() {
+// passBatches gives the batches to the next layer. After the outermost, that may read them later, on
+// another goroutine, which until readWaiting has the Finder and the Scanner to itself.
+func (l *layer) passBatches() {
+	if l.batched += len(l.waiting); l.depth > 0 || l.batched < longInput/batchSize {
+		l.readWaiting()
+		return
+	}
+	if l.queue == nil {
+		l.queue = &queue{read: l.inner().readLines}
+	}
+	l.emptyBatches(l.queue.add)
+}
+
+// readWaiting returns once every line that was put in a batch has been read.
+func (l *layer) readWaiting() {
+	if l.queue != nil {
+		l.queue.wait()
+	}
+	l.unsortedFormat = nil
+	if len(l.waiting) > 0 {
+		l.emptyBatches(l.inner().readLines)
+	}
+}
+
+func (l *layer) emptyBatches(into func(Source, []byte)) {
 	for _, b := range l.waiting {
-		l.inner().readLines(b.source, b.text)
+		into(b.source, b.text)
 		b.text = b.text[:0]
 	}
 	l.waiting = l.waiting[:0]
+}
+
+func (l *layer) stopQueue() {
+	if l.queue != nil {
+		l.queue.stop()
+		l.queue = nil
+	}
 }

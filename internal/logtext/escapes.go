@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"html"
+	"math/bits"
 	"regexp"
 	"slices"
 	"unicode/utf16"
@@ -70,6 +71,46 @@ func appendUnescaped(dst, text []byte) []byte {
 	return append(dst, text...)
 }
 
+// appendSimpleString is appendUnescaped for the start of a string whose end has not been looked for. It stops at
+// a quote, a control character or an unusual escape, or after an escaped newline, and returns how much it has read.
+func appendSimpleString(dst, text []byte) (longer []byte, n int) {
+	end := len(dst)
+	dst = slices.Grow(dst, len(text))[:end+len(text)]
+	for n+16 <= len(text) {
+		if text[n] == '\\' {
+			c := simpleEscapes[text[n+1]]
+			if c == 0 {
+				break
+			}
+			dst[end] = c
+			if n, end = n+2, end+1; c == '\n' {
+				break
+			}
+			continue
+		}
+		chars := (*[16]byte)(text[n : n+16])
+		*(*[16]byte)(dst[end : end+16]) = *chars
+		low, high := specialBytes(binary.LittleEndian.Uint64(chars[:8])), specialBytes(binary.LittleEndian.Uint64(chars[8:]))
+		if low|high == 0 {
+			n, end = n+16, end+16
+			continue
+		}
+		zeros := bits.TrailingZeros64(low)
+		plain := (zeros + zeros>>6*bits.TrailingZeros64(high)) >> 3
+		if n, end = n+plain, end+plain; text[n] != '\\' {
+			break
+		}
+	}
+	return dst[:end], n
+}
+
+// specialBytes returns a word whose lowest one is in the first backslash, quote or control character of eight bytes, or zero.
+// A subtraction sets the high bit of a byte that is too small, and a quote is the space's neighbour but for one bit.
+func specialBytes(chars uint64) uint64 {
+	const ones = 0x0101010101010101
+	return ((chars ^ '\\'*ones - ones) | (chars ^ ('"'^' ')*ones - (' '+1)*ones)) &^ chars & (0x80 * ones)
+}
+
 func hexEscape(text []byte, marker string, width int) (rune, bool) {
 	if !lex.HasAt(text, 0, marker) || len(text) < len(marker)+width {
 		return 0, false
@@ -106,7 +147,7 @@ func withoutColours(dst, line []byte, intros ...string) (plain []byte, changed b
 			if n < 0 {
 				break
 			}
-			if i += n; !lex.HasAt(line, i, intro) {
+			if i += n; !hasIntro(line[i:], intro) {
 				i++
 				continue
 			}
@@ -122,6 +163,15 @@ func withoutColours(dst, line []byte, intros ...string) (plain []byte, changed b
 		}
 	}
 	return line, false
+}
+
+// hasIntro is lex.HasAt, without the cost of a call.
+func hasIntro(text []byte, intro string) bool {
+	i := 0
+	for i < len(intro) && i < len(text) && text[i] == intro[i] {
+		i++
+	}
+	return i == len(intro)
 }
 
 var (

@@ -67,9 +67,9 @@ func (l *layer) unwrapFields(outer Source, line []byte) bool {
 		l.readList(outer, line)
 		return true
 	}
-	m := &margins{quoted: true, named: l.carrier != "", outer: outer, source: outer.With(line[:start], line[end:])}
+	m := &format{quoted: true, named: l.carrier != "", outer: outer, source: outer.With(line[:start], line[end:])}
 	l.readString(outer, m.source, line, start, end)
-	l.remember(m, line[:start], line[end:])
+	l.addFormat(m, line[:start], line[end:])
 	return true
 }
 

@@ -13,11 +13,16 @@ type layer struct {
 	next   *layer
 	buffer []byte // holds the text that the next layer is reading
 
-	known    []*margins
-	recent   int // index into known
-	batches  map[Source]*batch
-	unsorted batch    // of a source whose process is not known
-	waiting  []*batch // those with lines in them
+	formats []*format
+	recent  int // index into formats
+
+	batches map[Source]*batch // by process
+	// unsorted has lines of unsortedFormat, whose process is not known. While that is set, no other batch has any.
+	unsorted       batch
+	unsortedFormat *format
+	waiting        []*batch // those with lines in them
+	batched        int      // how many have been passed on
+	queue          *queue
 
 	// carrier is the name of the field in which what is sought has come.
 	carrier string
@@ -35,9 +40,11 @@ func (l *layer) inner() *layer {
 
 // readLines reads text that came from outer. Its last line needs no newline.
 func (l *layer) readLines(outer Source, text []byte) {
-	for len(text) > 0 && l.err == nil {
-		if l.router != nil && len(l.known) > 0 && len(l.split.held) == 0 {
-			text = l.readBatches(outer, text)
+	for len(text) > 0 && !l.stopped.Load() {
+		if l.router != nil && len(l.formats) > 0 && len(l.split.held) == 0 {
+			if text = l.readBatches(outer, text); len(text) == 0 {
+				return
+			}
 		}
 		line, rest := lex.CutLine(text)
 		outerLine := l.Line
@@ -54,6 +61,7 @@ func (l *layer) readLines(outer Source, text []byte) {
 			}
 		}
 		text, l.Line = rest, outerLine
+		l.checkErr()
 	}
 }
 
@@ -72,7 +80,7 @@ func (l *layer) readLine(outer Source, line, text []byte) (unread []byte) {
 	}
 	if start, end, found := l.finder.Search(outer, line); found {
 		if before, after := lex.TrimRight(line[:start]), line[end:]; len(before)+len(after) > 0 {
-			l.remember(&margins{outer: outer, source: outer.With(before, after)}, before, after)
+			l.addFormat(&format{outer: outer, source: outer.With(before, after)}, before, after)
 		}
 	}
 	return text

@@ -28,7 +28,7 @@ func (l *layer) drainField(outer Source, line []byte) []byte {
 			continue
 		}
 		n := lastLineEnd(text[:max(0, len(text)-kept)])
-		if end < len(line) || n == 0 || isCSV(text) || l.finder.Shows(lex.LastBytes(line[:start], maxMargin)) {
+		if end < len(line) || n == 0 || isCSV(text) || l.finder.Shows(lex.LastBytes(line[:start], maxAffix)) {
 			break
 		}
 		outerLine := l.Line
@@ -46,17 +46,17 @@ func (l *layer) drainField(outer Source, line []byte) []byte {
 func (l *layer) readString(outer, from Source, line []byte, start, end int) {
 	if text, begun := bytes.CutPrefix(line[start:end], []byte(drained)); begun && l.router != nil {
 		l.router.Rename(drainedSource(outer, line[:start]), from)
-		l.inner().forgetMargins()
+		l.inner().forgetFormats()
 		l.readLongField(from, text)
 	} else {
 		l.readField(from, text)
 	}
 }
 
-// forgetMargins is for when the processes that they lead to have other names.
-func (l *layer) forgetMargins() {
+// forgetFormats is for when the processes that they lead to have other names.
+func (l *layer) forgetFormats() {
 	for ; l != nil; l = l.next {
-		l.known, l.recent, l.batches = nil, 0, nil
+		l.formats, l.recent, l.batches = nil, 0, nil
 	}
 }
 

@@ -7,13 +7,12 @@ import (
 	"github.com/stuckdump/stuckdump/internal/lex"
 )
 
-// A pattern matches a margin whatever its times, counters and ids are.
+// A pattern matches the prefix or the suffix of a log's lines, whatever its times, counters and ids are.
 type pattern struct {
 	parts []patternPart
-	// Most margins differ from an earlier one only in their digits, which is checked eight bytes at a time.
-	usual  []maskedWord
-	length int // of that earlier margin
-	misses int // in a row
+	// templates are earlier matches, which most lines have the shape of. They are only a quicker way to the same answer.
+	templates []template
+	misses    int // matches that fitted no template
 }
 
 // A patternPart is some fixed text, and then perhaps a word that changes.
@@ -23,21 +22,38 @@ type patternPart struct {
 	first, rest *lex.Charset
 }
 
-// A maskedWord is the bits that must be the same in the eight bytes at an offset.
-type maskedWord struct {
-	offset     int
-	bits, mask uint64
+// A template matches text of one length, sixteen bytes at a time. That has digits where its example has
+// those of a number, any id where that has one, and otherwise the same bytes.
+type template struct {
+	length int
+	chunks []chunk
+	ids    []idSpan
+	// notNext are the bytes with which the last word would go on.
+	notNext *lex.Charset
 }
 
-// clockChars make one number of 22:14:07, which is quicker to match than three.
-var clockChars = lex.NewCharset(lex.DigitChars + ".-+/_TZ:")
+// A chunk tests each byte by its exclusive or with the byte of want. Adding the byte of slack to that
+// sets the high bit if it is too large: over zero for fixed text, or over nine for a digit.
+type chunk struct{ want, slack [2]uint64 }
 
-// newPattern makes the pattern of a margin, in which the words listed are known to vary too.
-func newPattern(margin []byte, varying []string) pattern {
+type idSpan struct {
+	start, end int
+	chars      *lex.Charset
+}
+
+var (
+	// clockChars make one number of 22:14:07, which is quicker to match than three.
+	clockChars  = lex.NewCharset(lex.DigitChars + ".-+/_TZ:")
+	wordOrClock = lex.WithUnicode(lex.NewCharset(lex.DigitChars + lex.LetterChars + "_./-+@~:"))
+	noChars     lex.Charset
+)
+
+// newPattern makes the pattern of a prefix or a suffix, in which the words listed are known to vary too.
+func newPattern(example []byte, varying []string) pattern {
 	var parts []patternPart
 	from := 0
-	for w := range marginWords(margin) {
-		text, spelling := margin[from:w.start], margin[w.start:w.end]
+	for w := range splitWords(example) {
+		text, spelling := example[from:w.start], example[w.start:w.end]
 		switch {
 		case slices.Contains(varying, string(spelling)):
 			parts = append(parts, patternPart{string(text), &lex.WordChars, &lex.WordChars})
@@ -52,81 +68,109 @@ func newPattern(margin []byte, varying []string) pattern {
 		}
 		from = w.end
 	}
-	if from < len(margin) {
-		parts = append(parts, patternPart{text: string(margin[from:])})
+	if from < len(example) {
+		parts = append(parts, patternPart{text: string(example[from:])})
 	}
 	return pattern{parts: parts}
 }
 
 func (p *pattern) empty() bool { return len(p.parts) == 0 }
 
-// match returns the end of the margin that starts at index i of the line, or -1.
-func (p *pattern) match(line []byte, i int) int {
-	if end := i + p.length; p.length > 0 && end <= len(line) && !inWord(line, end) {
+// match returns the length of the match at the start of text, or -1.
+func (p *pattern) match(text []byte) int {
+templates:
+	for i := range p.templates {
+		t := &p.templates[i]
+		if len(text) <= 16*len(t.chunks) {
+			continue
+		}
 		var differ uint64
-		for _, w := range p.usual {
-			// Adding six takes any other byte that shares the digits' high bits out of their range.
-			chars := binary.LittleEndian.Uint64(line[i+w.offset:])
-			differ |= ((chars ^ w.bits) | (chars + 0x0606060606060606&^w.mask ^ w.bits)) & w.mask
+		for k := range t.chunks {
+			c, chars := &t.chunks[k], text[16*k:16*k+16]
+			low, high := binary.LittleEndian.Uint64(chars)^c.want[0], binary.LittleEndian.Uint64(chars[8:])^c.want[1]
+			differ |= low | high | (low + c.slack[0]) | (high + c.slack[1])
 		}
-		if differ == 0 {
-			p.misses = 0
-			return end
+		if differ&0x8080808080808080 != 0 || t.notNext[text[t.length]] {
+			continue
 		}
+		for _, id := range t.ids {
+			for _, c := range text[id.start:id.end] {
+				if !id.chars[c] {
+					continue templates
+				}
+			}
+		}
+		return t.length
 	}
-	const missesToRelearn = 4
-	end := p.matchParts(line, i, nil)
-	if end-i >= 8 {
-		if p.misses++; p.misses == missesToRelearn {
-			p.learn(line[i:end])
-		}
-	}
-	return end
+	return p.matchAndLearn(text)
 }
 
-// inWord reports whether a word or a time goes on past index i.
-func inWord(line []byte, i int) bool {
-	return lex.WordChars[line[i-1]] && (lex.WordChars.At(line, i) || lex.HasAt(line, i, ":"))
+// matchAndLearn makes a template of every few matches, and ever fewer as it has more.
+func (p *pattern) matchAndLearn(text []byte) int {
+	const maxTemplates, missesToLearn = 4, 4
+	n := p.matchParts(text, nil)
+	if n > 0 && len(text) > n+16 {
+		if p.misses++; p.misses >= missesToLearn<<(2*len(p.templates)) {
+			if len(p.templates) == maxTemplates {
+				p.templates = p.templates[:0]
+			}
+			p.templates, p.misses = append(p.templates, p.newTemplate(text[:n])), 0
+		}
+	}
+	return n
 }
 
-// learn makes a margin that matches the usual one.
-func (p *pattern) learn(margin []byte) {
-	mask := slices.Repeat([]byte{0xff}, len(margin))
-	p.matchParts(margin, 0, func(start, end int) {
+// newTemplate makes a template of a match.
+func (p *pattern) newTemplate(example []byte) template {
+	t := template{length: len(example), notNext: &noChars}
+	if lex.WordChars[example[t.length-1]] {
+		t.notNext = &wordOrClock
+	}
+	padding := make([]byte, -t.length&15)
+	want, slack := slices.Concat(example, padding), append(slices.Repeat([]byte{0x7f}, t.length), padding...)
+	p.matchParts(example, func(start, end int, first *lex.Charset) {
+		if first != &lex.Digits {
+			t.ids = append(t.ids, idSpan{start, end, first})
+			clear(slack[start:end])
+			return
+		}
 		for i := start; i < end; i++ {
-			if lex.Digits[margin[i]] {
-				mask[i] = 0xf0
+			if lex.Digits[example[i]] {
+				want[i], slack[i] = '0', 0x7f-9
 			}
 		}
 	})
-	p.usual, p.length = p.usual[:0], len(margin)
-	for offset := 0; offset < len(margin); offset += 8 {
-		at := min(offset, len(margin)-8)
-		p.usual = append(p.usual, maskedWord{at, binary.LittleEndian.Uint64(margin[at:]), binary.LittleEndian.Uint64(mask[at:])})
+	words := func(b []byte) [2]uint64 {
+		return [2]uint64{binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[8:])}
 	}
+	for i := 0; i < len(want); i += 16 {
+		t.chunks = append(t.chunks, chunk{words(want[i:]), words(slack[i:])})
+	}
+	return t
 }
 
-// matchParts is match the slow way. It tells changing, if that is not nil, where the words are that change.
-func (p *pattern) matchParts(line []byte, i int, changing func(start, end int)) int {
+// matchParts is match without the templates. It tells changing, if that is not nil, of each word that changes.
+func (p *pattern) matchParts(text []byte, changing func(start, end int, first *lex.Charset)) int {
+	i := 0
 	for n := range p.parts {
 		part := &p.parts[n]
-		if !lex.HasAt(line, i, part.text) {
+		if !lex.HasAt(text, i, part.text) {
 			return -1
 		}
 		if i += len(part.text); part.first == nil {
 			continue
 		}
-		if !part.first.At(line, i) {
+		if !part.first.At(text, i) {
 			return -1
 		}
 		start := i
-		i = part.rest.Skip(line, i)
-		if i -= lex.CountOf(line[i-1] == ':'); changing != nil {
-			changing(start, i)
+		i = part.rest.Skip(text, i)
+		if i -= lex.CountOf(text[i-1] == ':'); changing != nil {
+			changing(start, i, part.first)
 		}
 	}
-	// "web-1" is not the margin of "web-10", though "+" is that of "+goroutine".
-	if !p.empty() && lex.NameStarts.At(line, i-1) && lex.WordChars.At(line, i) {
+	// "web-1" is not the prefix of "web-10", though "+" is that of "+goroutine".
+	if lex.NameStarts.At(text, i-1) && lex.WordChars.At(text, i) {
 		return -1
 	}
 	return i

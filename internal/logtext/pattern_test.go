@@ -16,15 +16,15 @@ func TestTheQuickMatchOfAMarginAgreesWithTheSlowOne(t *testing.T) {
 		}
 		p := newPattern([]byte(margin()), nil)
 		for range 5000 {
-			line := []byte(margin() + []string{"", " main.f()", "0 main.f()", ": x"}[random.IntN(4)])
+			line := []byte(margin() + []string{"", " main.f()", "0 main.f()", ": x"}[random.IntN(4)] + "\ngoroutine 1 [running]:")
 			if random.IntN(3) == 0 {
 				line[random.IntN(len(line))] = "2x -"[random.IntN(4)]
 			}
-			if want, got := p.matchParts(line, 0, nil), p.match(line, 0); got != want {
+			if want, got := p.matchParts(line, nil), p.match(line); got != want {
 				t.Fatalf("%q: the margin ends at %d, want %d", line, got, want)
 			}
 		}
-		if p.length == 0 {
+		if len(p.templates) == 0 {
 			t.Errorf("%s: the quick match was never used", layout)
 		}
 	}

@@ -3,6 +3,7 @@ package logtext
 import (
 	"cmp"
 	"regexp"
+	"sync/atomic"
 	"time"
 
 	"github.com/stuckdump/stuckdump/internal/lex"
@@ -30,8 +31,8 @@ type Router interface {
 	Process(from Source) (Source, bool)
 	// Rename gives a source, and those inside it, their final name.
 	Rename(from, to Source)
-	// NeedsTime reports whether it will ask for the time of a line.
-	NeedsTime(line []byte) bool
+	// Timed returns how the lines start whose time it will ask for.
+	Timed() []string
 }
 
 // maxNesting is how many encodings deep a Scanner looks. A JSON logger's field, in a container's log,
@@ -47,19 +48,34 @@ type Scanner struct {
 	// Records counts the records that have held several lines each.
 	Records int
 
-	finder    Finder
-	router    Router // nil if the finder is none
-	limit     Limits
-	outermost layer
-	err       error
+	finder      Finder
+	router      Router // nil if the finder is none
+	limit       Limits
+	outermost   layer
+	timed       []string
+	timedStarts lex.Charset
+	unfinished  []byte // the start of a line that is longer than a block
+	err         error
+	stopped     atomic.Bool // by err or by the finder's
 }
 
 // NewScanner returns a Scanner at the start of a log.
 func NewScanner(f Finder, limit Limits) *Scanner {
 	s := &Scanner{finder: f, limit: limit}
-	s.router, _ = f.(Router)
+	if router, ok := f.(Router); ok {
+		s.router, s.timed = router, router.Timed()
+	}
+	for _, start := range s.timed {
+		s.timedStarts[start[0]] = true
+	}
 	s.outermost.Scanner = s
 	return s
+}
+
+func (s *Scanner) checkErr() {
+	if s.err != nil || s.finder.Err() != nil {
+		s.stopped.Store(true)
+	}
 }
 
 // Lines reads some whole lines.
@@ -67,7 +83,9 @@ func (s *Scanner) Lines(text []byte) { s.outermost.readLines("", text) }
 
 // Close reads the split lines whose ends never came, and returns what stopped the scan, if anything did.
 func (s *Scanner) Close() error {
+	defer s.outermost.stopQueue()
 	s.outermost.flushSplitLines()
+	s.outermost.readWaiting()
 	return cmp.Or(s.err, s.finder.Err())
 }
 

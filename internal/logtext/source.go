@@ -47,8 +47,8 @@ func (s Source) varying(process Source) (words []string) {
 	return words
 }
 
-// maxMargin is how much of the text on either side of a row is looked at.
-const maxMargin = 2 << 10
+// maxAffix is how much of the text on either side of a row is looked at.
+const maxAffix = 2 << 10
 
 var (
 	numberChars = lex.NewCharset(lex.DigitChars + ".-+/_TZ")
@@ -90,7 +90,7 @@ type word struct {
 	number, naming bool
 }
 
-func marginWords(text []byte) iter.Seq[word] {
+func splitWords(text []byte) iter.Seq[word] {
 	return func(yield func(word) bool) {
 		var previous []byte
 		eventEnd := 0
@@ -161,12 +161,12 @@ func (s Source) With(before, after []byte) Source {
 	// A record this rich has cursors and ids that no rule could tell from names, and may order
 	// its fields anew on each line. But it also calls its origin by one of the usual names.
 	const richRecord = 10 // fields
-	margins := [][]byte{lex.LastBytes(before, maxMargin), lex.FirstBytes(after, maxMargin)}
+	margins := [][]byte{lex.LastBytes(before, maxAffix), lex.FirstBytes(after, maxAffix)}
 	rich := bytes.Count(margins[0], []byte(`":`))+bytes.Count(margins[1], []byte(`":`)) >= richRecord
 	var words []string
 	var field []byte
 	for _, margin := range margins {
-		for w := range marginWords(margin) {
+		for w := range splitWords(margin) {
 			spelling, isKey := margin[w.start:w.end], lex.HasAt(margin, w.end, `":`)
 			switch {
 			case rich && isKey:

@@ -64,6 +64,15 @@ func (p *splitLines) isPiece(text []byte) bool {
 	return len(text) > 0 && (p.terminated || len(text)%1024 == 0)
 }
 
+// endLine gives a newline to the field at text[start:] if it lacks one, and reports whether it is a whole line.
+// The first field to have its own newline does not count as one, since joinField must see it.
+func (p *splitLines) endLine(text []byte, start int) (ended []byte, whole bool) {
+	if len(text) > start && text[len(text)-1] == '\n' {
+		return text, p.terminated
+	}
+	return append(text, '\n'), !p.isPiece(text[start:])
+}
+
 // joinField joins the fields of Docker's and go test's JSON logs, which split lines at a multiple
 // of 1 KiB and keep the newline in the last piece. It returns nil while the line is incomplete.
 func (l *layer) joinField(from Source, text []byte, hasNewline bool) []byte {

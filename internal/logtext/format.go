@@ -1,0 +1,138 @@
+package logtext
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/stuckdump/stuckdump/internal/lex"
+)
+
+// A format is what a log puts before and after the lines of one source. Once one line has shown it,
+// it comes off the following lines without a search.
+type format struct {
+	prefix, suffix pattern
+	// quoted is set if what they enclose is a string with escapes.
+	quoted bool
+	// named is set if that string is the value of a JSON or logfmt field, and so no cell of a CSV file.
+	named bool
+	// example is the text that prefix was made from.
+	example []byte
+
+	outer  Source // of the text that holds these lines
+	source Source
+	// next is the index of the format that last followed this one.
+	next  int
+	batch *batch // nil until the source's process is known
+}
+
+// addFormat completes f from the prefix and suffix of one line, and looks for it in the lines to come.
+func (l *layer) addFormat(f *format, prefix, suffix []byte) {
+	const maxFormats = 64
+	if len(prefix) > maxAffix || len(suffix) > maxAffix || l.innermost() {
+		return
+	}
+	var varying []string
+	if l.router != nil {
+		if process, known := l.router.Process(f.source); known {
+			varying = f.source.varying(process)
+		}
+	}
+	f.prefix, f.suffix, f.example = newPattern(prefix, varying), newPattern(suffix, varying), bytes.Clone(prefix)
+	if len(l.formats) == maxFormats {
+		// So many that they hardly recur: a short list is quicker to miss in.
+		l.formats, l.batches = l.formats[:0], nil
+	}
+	// A line must have one way in, or it could overtake others of its process.
+	l.formats = slices.DeleteFunc(l.formats, func(old *format) bool {
+		return old.outer == f.outer && !f.quoted && f.suffix.empty() && f.prefix.match(old.example) >= 0
+	})
+	l.recent, f.next = len(l.formats), len(l.formats)
+	l.formats = append(l.formats, f)
+}
+
+// guess returns the index of the format that the next line probably has.
+func (l *layer) guess() int { return min(l.formats[l.recent].next, len(l.formats)-1) }
+
+// match returns the known format that a line has, or nil, and what is between its prefix and suffix.
+func (l *layer) match(outer Source, line []byte) (*format, []byte) {
+	if len(l.formats) == 0 {
+		return nil, nil
+	}
+	at := l.guess()
+	for range l.formats {
+		f := l.formats[at]
+		if start := f.prefix.match(line); start >= 0 && f.outer == outer {
+			if end := f.suffixStart(line, start); end >= start {
+				l.formats[l.recent].next, l.recent = at, at
+				return f, line[start:end]
+			}
+		}
+		if at++; at == len(l.formats) {
+			at = 0
+		}
+	}
+	return nil, nil
+}
+
+// suffixStart returns where the suffix starts in a line whose prefix ends at start, or -1.
+func (f *format) suffixStart(line []byte, start int) int {
+	if !f.quoted && f.suffix.empty() {
+		return len(line)
+	}
+	line = line[:start+len(lex.TrimRight(line[start:]))]
+	if f.quoted {
+		if end := ClosingQuote(line, start); end+f.suffix.match(line[end:]) == len(line) && !lex.HasAt(line, start, drained) {
+			return end
+		}
+		return -1
+	}
+	start = max(start, len(line)-maxAffix)
+	first := []byte(f.suffix.parts[0].text)
+	for end := len(line); end > start; {
+		n := bytes.LastIndex(line[start:min(len(line), end-1+len(first))], first)
+		if end = start + n; n >= 0 && end+f.suffix.match(line[end:]) == len(line) {
+			return end
+		}
+	}
+	return -1
+}
+
+// appendContent appends what is between the prefix and suffix of text's first line, unquoted and with a
+// newline, and returns the length of that line. That is zero unless the line is in this format and holds one whole line.
+func (f *format) appendContent(dst, text []byte, split *splitLines) (longer []byte, n int) {
+	// A line this long may be a record with a time of its own inside.
+	const longLine = 2 << 10
+	start := f.prefix.match(text)
+	if start < 0 {
+		return nil, 0
+	}
+	if f.named {
+		// Most JSON and logfmt records need only this one pass.
+		longer, n = appendSimpleString(dst, lex.FirstBytes(text[start:], longLine))
+		n += start
+		if length := f.suffix.match(text[n:]); length >= 0 && n+length < len(text) && text[n+length] == '\n' {
+			longer, whole := split.endLine(longer, len(dst))
+			return longer, (n + length + 1) * lex.CountOf(whole)
+		}
+	}
+	length := bytes.IndexByte(text[start:], '\n')
+	if n = start + length + 1; length < 0 || length > longLine && !f.quoted {
+		return nil, 0
+	}
+	if f.suffix.empty() && !f.quoted {
+		return append(dst, text[start:n]...), n
+	}
+	end := f.suffixStart(text[:n-1], start)
+	switch {
+	case end < start || end-start > longLine:
+		return nil, 0
+	case !f.quoted:
+		return append(append(dst, text[start:end]...), '\n'), n
+	}
+	longer = appendUnquoted(dst, text[start:end])
+	if newline := bytes.IndexByte(longer[len(dst):], '\n'); newline >= 0 && len(dst)+newline < len(longer)-1 {
+		return nil, 0
+	}
+	longer, whole := split.endLine(longer, len(dst))
+	return longer, n * lex.CountOf(whole)
+}
