@@ -106,8 +106,8 @@ type Goroutine struct {
 	// Args has the first argument word of each frame: zero where it is absent or may be stale.
 	// It links goroutines to each other and to sockets, and never goes into a report.
 	Args []uint64
-	// Fingerprint is a digest of all the argument words in a traceback's text, or zero. It stays the same
-	// for as long as the goroutine stays blocked, even if its stack is moved.
+	// Fingerprint is a digest of all its argument words, in a dump from an endpoint, and otherwise zero.
+	// It stays the same for as long as the goroutine stays blocked.
 	Fingerprint uint64
 	// Leaked is the runtime's proof that nothing can end the wait.
 	Leaked bool

@@ -3,6 +3,7 @@ package stackdump
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/stuckdump/stuckdump/internal/lex"
@@ -50,8 +51,8 @@ func (f *finder) Read(from logtext.Source, text []byte) []byte {
 		if f.table.err != nil {
 			return nil
 		}
-		if s != nil && f.table.goroutineCount >= worthCaching {
-			text = s.addKnownFrames(text)
+		if s != nil {
+			text = s.addPlainFrames(text)
 		}
 		line, rest := lex.CutLine(text)
 		line = lex.TrimRight(line)
@@ -134,13 +135,18 @@ func (f *finder) take(outer logtext.Source, line []byte, start int) (taken, recu
 			return true, false
 		}
 	}
-	cutOffset := r.kind == placeRow && lex.HasAt([]byte(" +0x"), 0, string(lex.FirstBytes(after, 5)))
+	cutOffset := r.kind == placeRow && slices.ContainsFunc(placeEndings, func(ending string) bool {
+		return strings.HasPrefix(ending, string(lex.FirstBytes(after, len(ending)+1)))
+	})
 	if cutOffset {
 		after = nil
 	}
 	_, taken = f.route(outer.With(lex.TrimRight(line[:start]), after), r)
 	return taken, r.kind != brokenHeaderRow && (!cutOffset || r.end == len(line))
 }
+
+// placeEndings start the numbers after a file and line, in which the input may be cut.
+var placeEndings = []string{" +0x", " fp=0x", " sp=0x", " pc=0x"}
 
 // dumpSigns are found in the rows of a dump however it is escaped, and hardly anywhere else.
 var dumpSigns = []string{"+0x", "(0x", "({0x", " @ 0x", `\u002b0x`, `\u002B0x`, "# labels: {"}

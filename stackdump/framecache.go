@@ -6,120 +6,119 @@ import (
 	"github.com/stuckdump/stuckdump/internal/lex"
 )
 
-// Nearly all of a large dump is frames that have been seen before. The code here takes many such
-// lines at a time. It stops at anything unusual, and gives the result that reading line by line would.
-
-// worthCaching is how many goroutines it takes for frames to recur often enough.
-const worthCaching = 32
+// Nearly all of a dump is plain frames, and most of those have been seen before. The code here takes many
+// such lines at a time. It stops at anything unusual, and gives the result that reading line by line would.
 
 // A frameText is a frame's two lines as they are in the text, but for what differs between goroutines.
 type frameText struct {
 	call string // up to the arguments, or the parent's id
 	// place ends with its newline, or else where the stack's addresses start.
-	place   string
-	id      uint32
-	creator bool
-	next    successors
+	place      string
+	argsLength int // when it was last seen
+	id         uint32
+	creator    bool
+	next       successors
+	// samePlace is another text with this file and line.
+	samePlace *frameText
 }
 
 // successors are the last two frames that came next, and so probably will again.
 type successors [2]*frameText
 
-// addKnownFrames takes known frames from the start of text, and returns the rest.
-func (s *stream) addKnownFrames(text []byte) []byte {
+// addPlainFrames takes frames from the start of text, and returns the rest.
+func (s *stream) addPlainFrames(text []byte) []byte {
 	b := &s.traceback
 	if b.phase != collecting || b.pending != noRow || b.current.ID == 1 {
 		return text
 	}
-	frames, args, guess, pos := b.frames, b.args, b.guess, 0
-	for b.creator == nil && len(frames) < b.table.limit.depth {
-		call := pos
-		f, known := guess[0], call
-		if f != nil && lex.HasAt(text, call, f.call) {
-			known += len(f.call)
+	rest := text
+	for b.creator == nil && len(b.frames) < b.table.limit.depth {
+		n := b.addFrameAs(b.guess[0], rest)
+		if n == 0 {
+			n = b.addFrameAs(b.guess[1], rest)
 		}
-		newline := known + bytes.IndexByte(text[known:], '\n')
-		place := newline + 1
-		if newline <= known {
-			break
-		}
-		if known == call || !lex.HasAt(text, place, f.place) {
-			if f = guess.other(b.table, text[call:newline], text[place:]); f == nil {
+		if n == 0 {
+			f := b.table.frameText(rest)
+			*b.guess = successors{f, b.guess[0]}
+			if n = b.addFrameAs(f, rest); n == 0 {
 				break
 			}
 		}
-		rest, end := text[call+len(f.call):newline], place+len(f.place)
-		if text[end-1] != '\n' {
-			length := bytes.IndexByte(text[end:], '\n')
-			if end += length + 1; length < 0 {
-				break
-			}
-		}
-		if rest[len(rest)-1] == '\r' {
-			rest = rest[:len(rest)-1]
-		}
-		if f.creator {
-			parent, digitsEnd := lex.ReadDecimal(rest, 0)
-			if digitsEnd != len(rest) {
-				break
-			}
-			b.creator, b.current.Parent = b.table.frames[f.id], parent
-		} else {
-			if !lex.HasAt(rest, max(0, len(rest)-1), ")") {
-				break
-			}
-			frames, args = append(frames, f.id), append(args, firstArg(rest))
-			b.current.Fingerprint = digestArgs(b.current.Fingerprint, rest)
-		}
-		guess, pos = &f.next, end
+		rest = rest[n:]
 	}
-	if pos > 0 {
-		b.frames, b.args, b.guess = frames, args, guess
+	if len(rest) < len(text) {
 		s.unread, s.lastKind, s.lastCertain = s.unread[:0], placeRow, true
 		if b.creator != nil {
 			b.end()
 		}
 	}
-	return text[pos:]
+	return rest
 }
 
-// other returns the frameText for a call's line and the text after it when the first guess has failed, or nil.
-func (g *successors) other(t *table, call, after []byte) *frameText {
-	fits := func(f *frameText) bool {
-		return f != nil && len(call) > len(f.call) && lex.HasAt(after, 0, f.place) && lex.HasAt(call, 0, f.call)
+// addFrameAs takes the frame at the start of text if it is f, which may be nil, and returns its length or zero.
+func (b *tracebackBuilder) addFrameAs(f *frameText, text []byte) (n int) {
+	if f == nil || !lex.HasAt(text, 0, f.call) {
+		return 0
 	}
-	if fits(g[1]) {
-		return g[1]
+	var number uint64
+	if n = len(f.call); f.creator {
+		number, n = lex.ReadDecimal(text, n)
+	} else {
+		// Pointers have one width, so the arguments mostly end where they last did.
+		if !lex.HasAt(text, n+f.argsLength, ")\n") {
+			if f.argsLength = argChars.Skip(text, n) - n; !lex.HasAt(text, n+f.argsLength, ")") {
+				return 0
+			}
+		}
+		number, n = firstArg(text[n:n+f.argsLength+1]), n+f.argsLength+1
 	}
-	f := t.frameText(call, after[:bytes.IndexByte(after, '\n')+1])
-	if !fits(f) {
-		return nil
+	if lex.HasAt(text, n, "\r") {
+		n++
 	}
-	*g = successors{f, g[0]}
-	return f
+	if !lex.HasAt(text, n, "\n") || !lex.HasAt(text, n+1, f.place) {
+		return 0
+	}
+	if n += 1 + len(f.place); text[n-1] != '\n' {
+		length := bytes.IndexByte(text[n:], '\n')
+		if length < 0 {
+			return 0
+		}
+		n += length + 1
+	}
+	if f.creator {
+		b.creator, b.current.Parent = b.table.frames[f.id], number
+	} else {
+		b.frames, b.args = append(b.frames, f.id), append(b.args, number)
+	}
+	b.guess = &f.next
+	return n
 }
 
-// frameText returns the one for a place's line, and makes it if that place has been seen before.
-func (t *table) frameText(callLine, placeLine []byte) *frameText {
-	if s := t.frameTexts[string(placeLine)]; s != nil {
-		return s
-	}
-	if addresses := bytes.Index(placeLine, []byte(" fp=")); addresses >= 0 {
-		placeLine = placeLine[:addresses+len(" fp=")]
-		if s := t.frameTexts[string(placeLine)]; s != nil {
-			return s
+// frameText returns the frameText of the two lines that text starts with, or nil if they are no plain frame.
+func (t *table) frameText(text []byte) *frameText {
+	const maxAtOnePlace = 16
+	callLine, after := lex.CutLine(text)
+	placeLine := after[:bytes.IndexByte(after, '\n')+1]
+	indent := lex.SkipIndent(placeLine, 0)
+	firstWord, _, _ := bytes.Cut(placeLine[indent:max(indent, len(placeLine)-1)], []byte(" "))
+	first := t.byPlace[string(lex.TrimRight(firstWord))]
+	if first != nil {
+		if f, _ := first.textOf(callLine, placeLine); f != nil {
+			return f
 		}
 	}
 	var call, place row
-	if !place.read(placeLine, lex.SkipIndent(placeLine, 0)) || place.kind != placeRow || t.byPlace[string(place.place)] == nil {
+	if !place.read(placeLine, indent) || place.kind != placeRow {
 		return nil
 	}
-	if rest := string(placeLine[place.end:]); rest != "\n" && rest != "\r\n" && rest != " fp=" {
+	if addresses := bytes.Index(placeLine[:place.end], []byte(" fp=")); addresses >= 0 && len(lex.TrimRight(placeLine[:len(placeLine)-1])) == place.end {
+		placeLine = placeLine[:addresses+len(" fp=")]
+	} else if rest := string(placeLine[place.end:]); rest != "\n" && rest != "\r\n" {
 		return nil
 	}
 	fixed := lex.SkipIndent(callLine, 0)
 	switch {
-	case len(t.frameTexts) > 4*len(t.frames) || !call.read(callLine, fixed):
+	case !call.read(callLine, fixed) || call.end != len(lex.TrimRight(callLine)) || callLine[fixed] == '[':
 		return nil
 	case call.kind == callRow:
 		fixed += len(call.name) + len("(")
@@ -128,12 +127,21 @@ func (t *table) frameText(callLine, placeLine []byte) *frameText {
 	default:
 		return nil
 	}
-	s := &frameText{
-		call:    string(callLine[:fixed]),
-		place:   string(placeLine),
-		id:      t.frame(call.name, place.place).id,
-		creator: call.kind == creatorRow,
+	frame := t.frame(call.name, place.place)
+	first = frame.first
+	if f, others := first.textOf(callLine, placeLine); f != nil || others == maxAtOnePlace {
+		return f
 	}
-	t.frameTexts[s.place] = s
-	return s
+	f := &t.textSlab.take(1)[0]
+	*f = frameText{call: t.keep(callLine[:fixed]), place: t.keep(placeLine), id: frame.id, creator: call.kind == creatorRow, samePlace: first.texts}
+	first.texts = f
+	return f
+}
+
+// textOf looks for two lines among the texts at the frame's place, and says how many others it has passed.
+func (k *knownFrame) textOf(callLine, placeLine []byte) (f *frameText, others int) {
+	for f = k.texts; f != nil && (!lex.HasAt(placeLine, 0, f.place) || !lex.HasAt(callLine, 0, f.call)); f = f.samePlace {
+		others++
+	}
+	return f, others
 }

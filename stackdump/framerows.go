@@ -56,8 +56,7 @@ func (r *row) readArgs(line []byte, open int) bool {
 	if !lex.HasAt(line, end, ")") {
 		return false
 	}
-	r.args = line[open+1 : end+1]
-	r.number = firstArg(r.args)
+	r.number = firstArg(line[open+1 : end+1])
 	return r.is(callRow, end+1, lex.HasAt(line, open, "(0x") || lex.HasAt(line, open, "({0x"))
 }
 

@@ -83,7 +83,7 @@ func randomTraceback(random *rand.Rand) (want *Dump, text string) {
 			pick("main.go", "/usr/local/go/src/net/http/server.go", "a.b/c/v2@v2.0.1/x.go"), 1+random.IntN(3)*11)
 	}
 	want = &Dump{Format: Traceback}
-	for i := range 2 + random.IntN(3*worthCaching) {
+	for i := range 2 + random.IntN(96) {
 		g := Goroutine{ID: uint64(2 + i*7), Parent: random.Uint64N(3) * 500, Count: 1, State: pick("select", "IO wait", "runnable"), Stack: &Stack{CreatedBy: frame()}}
 		fmt.Fprintf(&out, "goroutine %d [%s", g.ID, g.State)
 		if g.Wait = time.Duration(random.IntN(3)) * time.Minute; g.Wait > 0 {

@@ -15,6 +15,9 @@ func wrapWidth(text []byte) int {
 	text = lex.FirstBytes(text, 2*sniffSize)
 	width, full := 0, 0
 	for line := range bytes.Lines(text) {
+		if len(line)+7*bytes.Count(line, []byte("\t")) < width {
+			continue // which is quicker to find out
+		}
 		if n := columns(line); n > width {
 			width, full = n, 1
 		} else if n == width {

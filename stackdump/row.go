@@ -19,7 +19,6 @@ type row struct {
 	name    []byte // a symbol, or a header's status
 	place   []byte // file:line
 	labels  []byte
-	args    []byte
 	number  uint64    // an id, a first argument or a count
 	time    time.Time // of a row that is held; the others have that of the current line
 	depth   int       // of a recordRow's stack
@@ -62,7 +61,7 @@ func (r *row) followsOpening() bool {
 
 func (r *row) clone() *row {
 	c := *r
-	c.name, c.place, c.labels, c.args = bytes.Clone(r.name), bytes.Clone(r.place), bytes.Clone(r.labels), bytes.Clone(r.args)
+	c.name, c.place, c.labels = bytes.Clone(r.name), bytes.Clone(r.place), bytes.Clone(r.labels)
 	return &c
 }
 
@@ -111,7 +110,7 @@ func (r *row) read(line []byte, i int) bool {
 	if i >= len(line) {
 		return false
 	}
-	r.labels, r.args, r.number = nil, nil, 0
+	r.labels, r.number = nil, 0
 	if lex.HasAt(line, i, "goroutine ") && r.readHeader(line, i+len("goroutine ")) {
 		return true
 	}

@@ -2,6 +2,7 @@ package stackdump
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"html"
 	"math"
@@ -18,16 +19,20 @@ type table struct {
 	limit limits
 	err   error // the first limit that was passed
 
-	frames     []*knownFrame
-	byPlace    map[string]*knownFrame // the first function seen at each file:line
-	sharing    map[[2]string]*knownFrame
-	stacks     map[string]*Stack
-	frameTexts map[string]*frameText
-	states     map[string]*state
-	labelled   map[string]map[string]string
-	frameSlab  []knownFrame
-	argSlab    []uint64
-	key        []byte
+	frames   []*knownFrame
+	byPlace  map[string]*knownFrame // the first function seen at each file:line
+	sharing  map[[2]string]*knownFrame
+	stacks   map[string]*Stack
+	states   map[string]*state
+	labelled map[string]map[string]string
+	key      []byte
+
+	strings   strings.Builder
+	knownSlab slab[knownFrame]
+	textSlab  slab[frameText]
+	stackSlab slab[Stack]
+	frameSlab slab[Frame]
+	argSlab   slab[uint64]
 
 	goroutineCount, stackFrameCount, labelCount int
 }
@@ -35,8 +40,11 @@ type table struct {
 // A knownFrame is a Frame with the text that it was read from.
 type knownFrame struct {
 	Frame
-	id            uint32
-	symbol, place string
+	id     uint32
+	symbol string
+	// first is the first frame seen at its place, and has the texts of all that are there.
+	first *knownFrame
+	texts *frameText
 }
 
 // A state is a goroutine's wait reason or status.
@@ -48,13 +56,12 @@ type state struct {
 
 func newTable(limit limits) *table {
 	return &table{
-		limit:      limit,
-		byPlace:    make(map[string]*knownFrame, 100),
-		sharing:    map[[2]string]*knownFrame{},
-		frameTexts: map[string]*frameText{},
-		stacks:     map[string]*Stack{},
-		states:     map[string]*state{},
-		labelled:   map[string]map[string]string{},
+		limit:    limit,
+		byPlace:  make(map[string]*knownFrame, 100),
+		sharing:  map[[2]string]*knownFrame{},
+		stacks:   map[string]*Stack{},
+		states:   map[string]*state{},
+		labelled: map[string]map[string]string{},
 	}
 }
 
@@ -65,24 +72,19 @@ func (t *table) frame(symbol, place []byte) *knownFrame {
 		if first.symbol == string(symbol) {
 			return first
 		}
-		if f := t.sharing[[2]string{string(symbol), first.place}]; f != nil {
+		if f := t.sharing[[2]string{string(symbol), string(place)}]; f != nil {
 			return f
 		}
 	}
-	text := string(symbol) + string(place)
-	if len(t.frameSlab) == 0 {
-		t.frameSlab = make([]knownFrame, 32)
-	}
-	f := &t.frameSlab[0]
-	t.frameSlab = t.frameSlab[1:]
-	*f = knownFrame{id: uint32(len(t.frames)), symbol: text[:len(symbol)], place: text[len(symbol):]}
+	f, fileAndLine := &t.knownSlab.take(1)[0], t.keep(place)
+	f.id, f.symbol, f.first = uint32(len(t.frames)), t.keep(symbol), cmp.Or(first, f)
 	colon := bytes.LastIndexByte(place, ':')
-	line, _ := strconv.Atoi(f.place[colon+1:])
-	f.Frame = newFrame(f.symbol, f.place[:max(colon, 0)], line)
+	line, _ := strconv.Atoi(fileAndLine[colon+1:])
+	f.Frame = newFrame(f.symbol, fileAndLine[:max(colon, 0)], line)
 	if first == nil {
-		t.byPlace[f.place] = f
+		t.byPlace[fileAndLine] = f
 	} else {
-		t.sharing[[2]string{f.symbol, f.place}] = f
+		t.sharing[[2]string{f.symbol, fileAndLine}] = f
 	}
 	t.frames = append(t.frames, f)
 	t.withinFrames(len(t.frames))
@@ -106,14 +108,15 @@ func (t *table) stack(ids []uint32, creator *knownFrame, elided bool) *Stack {
 	if s := t.stacks[string(key)]; s != nil {
 		return s
 	}
-	s := &Stack{Frames: make([]Frame, len(ids)), Elided: elided}
+	s := &t.stackSlab.take(1)[0]
+	s.Frames, s.Elided = t.frameSlab.take(len(ids)), elided
 	for i, id := range ids {
 		s.Frames[i] = t.frames[id].Frame
 	}
 	if creator != nil {
 		s.CreatedBy = creator.Frame
 	}
-	t.stacks[string(key)] = s
+	t.stacks[t.keep(key)] = s
 	t.countStackFrames(len(ids))
 	return s
 }
@@ -157,16 +160,30 @@ func (t *table) labels(text []byte) (map[string]string, bool) {
 	return labels, ok
 }
 
-// args copies argument words into memory that is allocated for many goroutines at a time.
-func (t *table) args(words []uint64) []uint64 {
-	if len(words) == 0 {
-		return nil
+// keep copies text into memory that is allocated for many strings at a time.
+func (t *table) keep(text []byte) string {
+	if t.strings.Cap()-t.strings.Len() < len(text) {
+		t.strings = strings.Builder{}
+		t.strings.Grow(max(len(text), 4<<10))
 	}
-	if len(words) > len(t.argSlab) {
-		t.argSlab = make([]uint64, len(words)+min(16*t.goroutineCount, 8<<10))
-	}
-	n := copy(t.argSlab, words)
-	kept := t.argSlab[:n:n]
-	t.argSlab = t.argSlab[n:]
-	return kept
+	t.strings.Write(text)
+	return t.strings.String()[t.strings.Len()-len(text):]
 }
+
+// A slab allocates many small slices at a time: more at once, the more it has been asked for.
+type slab[T any] struct {
+	free  []T
+	taken int
+}
+
+func (s *slab[T]) take(n int) []T {
+	const fewest, most = 16, 2 << 10
+	if s.taken += n; n > len(s.free) {
+		s.free = make([]T, n+min(fewest+s.taken/4, most))
+	}
+	taken := s.free[:n:n]
+	s.free = s.free[n:]
+	return taken
+}
+
+func (s *slab[T]) clone(values []T) []T { return append(s.take(len(values))[:0], values...) }

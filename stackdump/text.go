@@ -1,7 +1,6 @@
 package stackdump
 
 import (
-	"bufio"
 	"bytes"
 	"fmt"
 	"slices"
@@ -17,7 +16,7 @@ import (
 //	finder   finds the row in each line, and decides which process wrote it
 //	stream   builds that process's goroutines, and divides them into dumps
 
-func readText(input *bufio.Reader, t *table) ([]Process, error) {
+func readText(input logtext.Text, t *table) ([]Process, error) {
 	head, _ := input.Peek(sniffSize)
 	head = bytes.Clone(head)
 	f := &finder{table: t, router: router{bySource: map[logtext.Source]*stream{}, varying: map[int][]bool{}}}

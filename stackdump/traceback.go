@@ -96,7 +96,7 @@ func (b *tracebackBuilder) end() {
 			b.mark |= damaged
 		}
 		b.current.Stack = b.table.stack(b.frames, b.creator, b.mark&(elided|unavailable|damaged) != 0)
-		b.current.Args = b.table.args(b.args)
+		b.current.Args = b.table.argSlab.clone(b.args)
 		b.built.add(&b.current)
 		b.marks = append(b.marks, b.mark)
 		b.table.countGoroutine()
@@ -169,7 +169,6 @@ func (b *tracebackBuilder) collect(r *row, unread []byte) {
 	case callRow, creatorRow:
 		b.settlePending()
 		b.pending, b.pendingNumber = r.kind, r.number
-		b.current.Fingerprint = digestArgs(b.current.Fingerprint, r.args)
 		b.pendingSymbol = append(b.pendingSymbol[:0], r.name...)
 	case placeRow:
 		b.addPlace(r, unread)

@@ -1,7 +1,6 @@
 package stackdump
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -176,27 +175,5 @@ func TestTheCutAt64MiB(t *testing.T) {
 	d := parseText(t, padding[len(dump):]+dump)
 	if len(d.Losses) != 1 || !strings.Contains(d.Losses[0], "64 MiB") {
 		t.Errorf("losses are %q", d.Losses)
-	}
-}
-
-func TestFingerprintsChangeWithAnyWordButNotWithAMovedStack(t *testing.T) {
-	const first = "0xc000010040, {0xc000123f98?, 0x2}"
-	for args, same := range map[string]bool{
-		first:                                true,
-		"0xc000010040, {0xc000456798?, 0x2}": true,
-		"0xc000010040, {0xc000123f80?, 0x2}": false,
-		"0xc000010040, {0xc000123f98?, 0x3}": false,
-	} {
-		var text strings.Builder
-		for id, args := range append([]string{first}, slices.Repeat([]string{args}, 2*worthCaching)...) {
-			fmt.Fprintf(&text, "goroutine %d [select]:\nmain.(*client).call(%s)\n\tmain.go:9 +0x1d\n\n", id+2, args)
-		}
-		d, err := Parse(strings.NewReader(text.String()))
-		if err != nil {
-			t.Fatal(err)
-		}
-		if g := d.Goroutines; (g[0].Fingerprint == g[1].Fingerprint) != same || g[1].Fingerprint != g[len(g)-1].Fingerprint {
-			t.Errorf("%s: got %x, %x and %x", args, g[0].Fingerprint, g[1].Fingerprint, g[len(g)-1].Fingerprint)
-		}
 	}
 }

@@ -19,13 +19,6 @@ func InRuntime(importPath string) bool {
 	return importPath == "runtime" || strings.HasPrefix(importPath, "internal/runtime/")
 }
 
-// StableBits returns the bits of an argument word that stay the same when the collector moves a
-// stack, since stacks are aligned to their size.
-func StableBits(word uint64) uint64 {
-	const smallestStack = 2048
-	return word & (smallestStack - 1)
-}
-
 // stackKeys keeps each stack's portableKey.
 type stackKeys map[*stackdump.Stack]string
 

@@ -179,7 +179,7 @@ func (e *Endpoint) fetchDump(ctx context.Context, target string) (*stackdump.Dum
 	asked := time.Now()
 	var dump *stackdump.Dump
 	size, err := e.get(ctx, target, maxBody, func(r io.Reader) (err error) {
-		dump, err = stackdump.Parse(r)
+		dump, err = dumpops.ParseSample(r)
 		return err
 	})
 	if err != nil {

@@ -1,6 +1,9 @@
 package lex
 
-import "bytes"
+import (
+	"bytes"
+	"strings"
+)
 
 // A Charset is a set of bytes.
 type Charset [256]bool
@@ -23,6 +26,14 @@ var (
 	// WordChars make up the words of a log's margins.
 	WordChars = WithUnicode(NewCharset(DigitChars + LetterChars + "_./-+@~"))
 )
+
+// HexValues has the value of each of HexDigits, and 0xff for any other byte.
+var HexValues = func() (values [256]byte) {
+	for c := range values {
+		values[c] = byte(strings.IndexByte(DigitChars+"abcdef", byte(c)))
+	}
+	return values
+}()
 
 // NewCharset returns the set of chars.
 func NewCharset(chars string) Charset {

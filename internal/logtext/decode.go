@@ -38,30 +38,33 @@ func TooLarge(format string, limit int) error {
 	return fmt.Errorf("%w: %s; cut the input down to the dump that you need", ErrTooLarge, fmt.Sprintf(format, limit))
 }
 
+// A Text is decoded input.
+type Text struct {
+	*bufio.Reader
+	zipped bool
+}
+
 // Decode unzips its input, and makes UTF-8 of text that has a byte order mark. All other bytes pass unchanged.
 // What goes wrong is the error of a read.
-func Decode(r io.Reader, limit Limits) *bufio.Reader {
+func Decode(r io.Reader, limit Limits) Text {
 	const gzipMagic = "\x1f\x8b"
 	source := &meter{r: r, limit: limit}
-	input := bufio.NewReader(source)
-	for layers := 0; ; layers++ {
-		// Peek's error is not lost: a meter repeats it to whoever reads on.
-		switch magic, _ := input.Peek(len(gzipMagic)); {
-		case string(magic) == gzipMagic:
-		case len(magic) == 0 || magic[0] < utf8.RuneSelf:
-			return input // the decoder would only copy it twice
-		default:
-			return bufio.NewReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)))
+	text := Text{Reader: bufio.NewReader(source)}
+	// Peek's error is not lost: a meter repeats it to whoever reads on.
+	start, _ := text.Peek(len(gzipMagic))
+	for layers := 1; string(start) == gzipMagic; layers++ {
+		unzipped := &meter{limit: limit, zipped: source}
+		if unzipped.r, unzipped.err = gzip.NewReader(text.Reader); layers > limit.GzipLayers {
+			unzipped.err = TooLarge("it is gzipped more than %d times over", limit.GzipLayers)
 		}
-		if layers == limit.GzipLayers {
-			return bufio.NewReader(&meter{err: TooLarge("it is gzipped more than %d times over", limit.GzipLayers)})
-		}
-		unzipped, err := gzip.NewReader(input)
-		if err != nil {
-			return bufio.NewReader(&meter{err: err})
-		}
-		input = bufio.NewReader(&meter{r: unzipped, limit: limit, zipped: source})
+		text = Text{bufio.NewReader(unzipped), true}
+		start, _ = text.Peek(len(gzipMagic))
 	}
+	// The decoder would change nothing in other text, and its copies would add a quarter to the time of parsing.
+	if len(start) > 0 && start[0] >= utf8.RuneSelf {
+		text.Reader = bufio.NewReader(transform.NewReader(text.Reader, unicode.BOMOverride(transform.Nop)))
+	}
+	return text
 }
 
 // EndedEarly reports whether err means that the input is cut or corrupt from here on,

@@ -115,14 +115,13 @@ func (f *format) appendContent(dst, text []byte, split *splitLines) (longer []by
 			return longer, (n + length + 1) * lex.CountOf(whole)
 		}
 	}
-	length := bytes.IndexByte(text[start:], '\n')
-	if n = start + length + 1; length < 0 || length > longLine && !f.quoted {
-		return nil, 0
+	end := len(text)
+	if length := bytes.IndexByte(text[start:], '\n'); length >= 0 {
+		end = start + length
 	}
-	if f.suffix.empty() && !f.quoted {
-		return append(dst, text[start:n]...), n
+	if n = min(end+1, len(text)); f.quoted || !f.suffix.empty() {
+		end = f.suffixStart(text[:end], start)
 	}
-	end := f.suffixStart(text[:n-1], start)
 	switch {
 	case end < start || end-start > longLine:
 		return nil, 0

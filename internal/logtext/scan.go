@@ -16,7 +16,7 @@ const (
 
 // Scan reads r, many lines at a time. It returns the number of bytes, whether the last line lacked its
 // newline, and r's error unless that is io.EOF. Only the caller's goroutine reads from r, and no other is left running.
-func (s *Scanner) Scan(r io.Reader) (size int64, midLine bool, err error) {
+func (s *Scanner) Scan(r Text) (size int64, midLine bool, err error) {
 	blocks := queue{read: func(_ Source, block []byte) { s.readBlock(block) }}
 	defer func() {
 		blocks.stop()
@@ -42,7 +42,7 @@ func (s *Scanner) Scan(r io.Reader) (size int64, midLine bool, err error) {
 				block, uncoloured = plain, plain
 			}
 		}
-		if size > longInput {
+		if size > longInput && (r.zipped || uncoloured != nil) {
 			blocks.add("", block)
 		} else {
 			s.readBlock(block)
