@@ -70,8 +70,3 @@ func printingPause(s *stackdump.Stack) time.Duration {
 	}
 	return pause
 }
-
-// FitsBudget reports whether a full dump of the profiled process is estimated to stop it for no longer than budget.
-func FitsBudget(profile *stackdump.Dump, budget time.Duration) bool {
-	return EstimatePause(profile) <= budget
-}

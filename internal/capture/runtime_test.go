@@ -97,7 +97,7 @@ func TestCaptureFullHoldsBackWithoutStoppingTheWorld(t *testing.T) {
 	profile := park(t, 300, 10)
 	for _, budget := range []time.Duration{-1, EstimatePause(profile) - 1} {
 		d, stops := captureFull(t, profile, budget)
-		if stops != 0 || d.Format != stackdump.Profile || !strings.Contains(d.HeldBack, "budget") || FitsBudget(profile, budget) || profile.HeldBack != "" {
+		if stops != 0 || d.Format != stackdump.Profile || !strings.Contains(d.HeldBack, "budget") || EstimatePause(profile) <= budget || profile.HeldBack != "" {
 			t.Errorf("a budget of %v gave %d stops and a %s, held back for %q", budget, stops, d.Format, d.HeldBack)
 		}
 	}
@@ -131,7 +131,7 @@ func TestTheEstimateSeesPastTheProfilesDepth(t *testing.T) {
 func TestLongLabelsHoldBackAFullDump(t *testing.T) {
 	const budget = 50 * time.Millisecond
 	profile := park(t, 1000, 0)
-	if !FitsBudget(profile, budget) {
+	if EstimatePause(profile) > budget {
 		t.Fatalf("with short labels the estimate is %v", EstimatePause(profile))
 	}
 	firstParked(profile).Labels = map[string]string{"query": strings.Repeat("x", 8000)}

@@ -64,11 +64,11 @@ func (e *entry) dependsOnHeap() bool {
 // they were read. The waits of the others were all under way at one moment, so a cycle among them is real.
 func (s *snapshot) moved(entries []*entry) map[*entry]proc.Mark {
 	moved := map[*entry]proc.Mark{}
-	for i, mark := range s.Marks(addressesOf(entries)) {
+	s.Marks(addressesOf(entries), func(i int, mark proc.Mark) {
 		if mark.Moved(entries[i].mark) {
 			moved[entries[i]] = mark
 		}
-	}
+	})
 	return moved
 }
 

@@ -16,8 +16,6 @@ type Status struct {
 	Alive bool
 	// Parks is as in stackdump.Facts.
 	Parks uint8
-	// Start is the function that it was started with, which may be a wrapper of the compiler's.
-	Start string
 }
 
 // locate returns the addresses of the goroutines in rising order, and their ids. One that has ended

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/stuckdump/stuckdump/internal/memory/layout"
-	"github.com/stuckdump/stuckdump/internal/memory/locks"
 	"github.com/stuckdump/stuckdump/internal/memory/proc"
 	"github.com/stuckdump/stuckdump/internal/scenario"
 	"github.com/stuckdump/stuckdump/stackdump"
@@ -23,13 +22,9 @@ func visitHolds(tb testing.TB, p *Process, visit func(*proc.Goroutine, []stackdu
 	if err != nil {
 		tb.Fatal(err)
 	}
-	for _, in := range p.reader.inspectors {
-		if in, ok := in.(*locks.Inspector); ok {
-			holds := in.Unconfirmed(func(uint64) bool { return true })
-			if err := p.reader.Visit(tb.Context(), addresses, func(g *proc.Goroutine) { visit(g, holds(g)) }); err != nil {
-				tb.Fatal(err)
-			}
-		}
+	holds := p.reader.locks.Unconfirmed(func(uint64) bool { return true })
+	if err := p.reader.Visit(tb.Context(), addresses, func(g *proc.Goroutine) { visit(g, holds(g)) }); err != nil {
+		tb.Fatal(err)
 	}
 }
 

@@ -152,7 +152,7 @@ func TestSelfStatus(t *testing.T) {
 		before := id.Status()
 		step <- 1
 		waitForState(t, id, "chan receive")
-		if after := id.Status(); !before.Alive || before.Start != "sync.(*WaitGroup).Go.func1" || after.Parks == before.Parks {
+		if after := id.Status(); !before.Alive || after.Parks == before.Parks {
 			t.Errorf("%+v, then %+v", before, after)
 		}
 	})

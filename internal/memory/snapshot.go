@@ -80,18 +80,18 @@ func (s *snapshot) searchAllFor(waiters []*entry) search {
 	return s.searchFor(waiters)
 }
 
-// A search adds what a goroutine holds and reaches to its facts.
+// A search adds what a goroutine holds and reaches to its facts, which are empty. It is nil if nothing is sought.
 type search []func(*proc.Goroutine, *stackdump.Facts)
 
 func (s *snapshot) searchFor(waiters []*entry) (find search) {
-	var models []stackdump.Goroutine
+	var awaited []*stackdump.Facts
 	for _, e := range waiters {
 		if len(e.facts.Awaits) > 0 {
-			models = append(models, stackdump.Goroutine{Facts: &e.facts})
+			awaited = append(awaited, &e.facts)
 		}
 	}
-	for _, in := range s.inspectors {
-		if visit := in.Search(models); visit != nil {
+	for _, visit := range (search{s.objects.Search(awaited), s.locks.Search(awaited)}) {
+		if visit != nil {
 			find = append(find, visit)
 		}
 	}
@@ -169,9 +169,8 @@ func (s *snapshot) describe(g *proc.Goroutine) *entry {
 		model: model, addr: g.Addr, mark: s.Mark(&g.G), trace: g.Trace, stack: space.Range{Start: g.SP, End: g.Bounds.End},
 		readAt: s.Now, loss: g.Loss, lostLabels: !hasLabels,
 	}
-	for _, in := range s.inspectors {
-		in.Describe(g, &e.facts)
-	}
+	s.objects.Describe(g, &e.facts)
+	s.locks.Describe(g, &e.facts)
 	e.facts.Parks, e.facts.Calls = e.mark.Parks, s.CallDigests(g)
 	if frames := model.Stack.Frames; len(frames) > 0 && frames[0].Func == "internal/poll.runtime_pollWait" && !g.OnCPU {
 		e.poll = model.Arg(0)

@@ -14,13 +14,13 @@ func (s *snapshot) update(ctx context.Context, earlier *snapshot) error {
 	s.byAddress, s.sockets, s.searched = earlier.byAddress, earlier.sockets, earlier.searched
 	s.entries = make([]*entry, 0, len(earlier.entries))
 	var changed []uint64
-	for i, mark := range s.Marks(s.addresses) {
+	s.Marks(s.addresses, func(i int, mark proc.Mark) {
 		if e := s.byAddress[s.addresses[i]]; e != nil && mark.Stayed(e.mark) && e.loss != proc.Broken {
 			e.mark, s.entries = mark, append(s.entries, e)
 		} else if mark.ID != 0 {
 			changed = append(changed, s.addresses[i])
 		}
-	}
+	})
 	waiters := filter(s.entries, func(e *entry) bool { return e.searched && len(e.facts.Awaits) > 0 })
 	return s.read(ctx, changed, s.searchFor(waiters), nil)
 }

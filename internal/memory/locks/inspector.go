@@ -49,10 +49,10 @@ func (in *Inspector) Describe(g *proc.Goroutine, facts *stackdump.Facts) {
 }
 
 // Search returns what finds, in any goroutine, its Holds of the locks that the waiters await.
-func (in *Inspector) Search(waiters []stackdump.Goroutine) func(*proc.Goroutine, *stackdump.Facts) {
+func (in *Inspector) Search(waiters []*stackdump.Facts) func(*proc.Goroutine, *stackdump.Facts) {
 	wanted := map[uint64]bool{}
-	for i := range waiters {
-		if lock := awaitedLock(waiters[i].Facts); lock != 0 {
+	for _, facts := range waiters {
+		if lock := awaitedLock(facts); lock != 0 {
 			wanted[lock] = true
 		}
 	}

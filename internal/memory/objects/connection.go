@@ -18,18 +18,18 @@ import (
 const (
 	maxWrappers = 8
 	maxAddress  = 512
-	// maxPartnerStack is how much is read of the stack of a goroutine that works on the same call.
-	maxPartnerStack = 8 << 10
+	// maxHelperStack is how much is read of the stack of a goroutine that works on the same call.
+	maxHelperStack = 8 << 10
 )
 
 // A call is what a library's own structures say of the call that waits.
 type call struct {
 	connection *stackdump.Connection
-	context    owners
-	// carried is set if that was in a carrier, and hasNoContext if a carrier's place for one is empty.
-	carried, hasNoContext bool
-	// partnerAwaits is what the library's own goroutine for this call is parked on. Its timers end the call.
-	partnerAwaits []stackdump.Object
+	context    doneContexts
+	// inHandle is set if that was in a handle, and hasNoContext if a handle's place for one is empty.
+	inHandle, hasNoContext bool
+	// helperAwaits is what the library's own goroutine for this call is parked on. Its timers end the call.
+	helperAwaits []stackdump.Object
 }
 
 func (in *Inspector) findCall(g *proc.Goroutine, w *wait, c *call) {
@@ -38,8 +38,8 @@ func (in *Inspector) findCall(g *proc.Goroutine, w *wait, c *call) {
 	if w.parking == onSocket {
 		conn.Poll = g.Arg(w.frame)
 	}
-	for _, at := range w.carriers {
-		v := in.findCarrier(g, at)
+	for _, at := range w.handles {
+		v := in.findHandle(g, at)
 		if !v.Found() {
 			continue
 		}
@@ -54,9 +54,9 @@ func (in *Inspector) findCall(g *proc.Goroutine, w *wait, c *call) {
 			conn.PeerName = hostName(cmp.Or(serverName, follow(v, at.host).Text(maxAddress)))
 		}
 		conn.Streams = max(conn.Streams, follow(v, at.streams).Len())
-		in.readCarriedContext(c, follow(v, at.context))
-		if shared := follow(v, at.partner); shared.Found() && c.partnerAwaits == nil {
-			in.readPartners(g, c, in.hchan.At(shared.Uint()))
+		in.readHandleContext(c, follow(v, at.context))
+		if shared := follow(v, at.helper); shared.Found() && c.helperAwaits == nil {
+			in.readHelpers(g, c, in.hchan.At(shared.Uint()))
 		}
 	}
 	if conn != (stackdump.Connection{}) {
@@ -64,23 +64,23 @@ func (in *Inspector) findCall(g *proc.Goroutine, w *wait, c *call) {
 	}
 }
 
-// readCarriedContext reads a field that is a context, or a function that cancels one. The innermost carrier has the last word.
-func (in *Inspector) readCarriedContext(c *call, field values.Value) {
+// readHandleContext reads a field that is a context, or a function that cancels one. The innermost handle has the last word.
+func (in *Inspector) readHandleContext(c *call, field values.Value) {
 	ctx := field.Elem()
 	if field.Found() && field.Type.Kind == reflect.Func {
 		ctx = in.cancelledBy(field.Uint())
 	}
 	switch {
-	case c.carried || !field.Found():
+	case c.inHandle || !field.Found():
 	case field.Uint() == 0:
 		c.hasNoContext = true
 	case ctx.Found():
-		c.carried, c.context = true, owners{found: true, context: in.readContext(ctx)}
+		c.inHandle, c.context = true, doneContexts{found: true, context: in.readContext(ctx)}
 	}
 }
 
-// findCarrier looks among a frame's live words for one that has the carrier's size and an itab in the right place.
-func (in *Inspector) findCarrier(g *proc.Goroutine, at carrierFrame) values.Value {
+// findHandle looks among a frame's live words for one that has the handle's size and an itab in the right place.
+func (in *Inspector) findHandle(g *proc.Goroutine, at handleFrame) values.Value {
 	t := in.Types.Struct(at.typeName)
 	for s, word := range in.liveWords(g) {
 		if s.frame != at.frame {
@@ -100,24 +100,24 @@ func follow(v values.Value, path []string) values.Value {
 	return v.Field(path...)
 }
 
-// readPartners reads the waits of the other goroutines that are parked on a channel of the call's.
-func (in *Inspector) readPartners(g *proc.Goroutine, c *call, ch values.Value) {
-	const maxPartners = 4
-	for sudog := range linked(ch.Field("recvq", "first").Elem(), "next", maxPartners) {
-		partner := sudog.Field("g").Elem()
-		if partner.Addr == g.Addr {
+// readHelpers reads the waits of the other goroutines that are parked on a channel of the call's.
+func (in *Inspector) readHelpers(g *proc.Goroutine, c *call, ch values.Value) {
+	const maxHelpers = 4
+	for sudog := range linked(ch.Field("recvq", "first").Elem(), "next", maxHelpers) {
+		helper := sudog.Field("g").Elem()
+		if helper.Addr == g.Addr {
 			continue
 		}
-		awaits := in.channelsOf(partner.Addr, partner.Field("waiting").Uint(), false)
-		sp, end := partner.Field("sched", "sp").Uint(), partner.Field("stack", "hi").Uint()
-		stack := make([]byte, min(end-sp, maxPartnerStack))
+		awaits := in.channelsOf(helper.Addr, helper.Field("waiting").Uint(), false)
+		sp, end := helper.Field("sched", "sp").Uint(), helper.Field("stack", "hi").Uint()
+		stack := make([]byte, min(end-sp, maxHelperStack))
 		if !space.Read(in.Mem, sp, stack) {
 			continue
 		}
-		if found := in.findOwners(nil, stack, awaits); !c.context.found {
+		if found := in.findDone(nil, stack, awaits); !c.context.found {
 			c.context = found
 		}
-		c.partnerAwaits = append(c.partnerAwaits, awaits...)
+		c.helperAwaits = append(c.helperAwaits, awaits...)
 	}
 }
 
@@ -142,8 +142,8 @@ func unwrapConn(conn values.Value) (poll uint64, serverName string) {
 	return 0, serverName
 }
 
-// dialled returns the host name in the carrier, if it has an address. That is the proxy's if there is one.
-func (c *carrier) dialled(v values.Value) (name string, ok bool) {
+// dialled returns the host name in the handle, if it has an address. That is the proxy's if there is one.
+func (c *handle) dialled(v values.Value) (name string, ok bool) {
 	address := follow(v, c.address)
 	if !address.Found() {
 		return "", false

@@ -12,7 +12,7 @@ import (
 
 // contextOf marks the awaited Done channels, and returns the context of the wait or else of the call.
 func (in *Inspector) contextOf(g *proc.Goroutine, w *wait, c *call, awaits []stackdump.Object) *stackdump.Context {
-	awaited := in.findOwners(g.Trace, g.Stack, awaits)
+	awaited := in.findDone(g.Trace, g.Stack, awaits)
 	switch {
 	case awaited.context != nil:
 		awaited.context.Awaited = true
@@ -32,7 +32,7 @@ func (in *Inspector) contextOf(g *proc.Goroutine, w *wait, c *call, awaits []sta
 
 // wouldKeepContext reports whether a library would have kept the context of the goroutine's run. It need not keep one that is never done.
 func (in *Inspector) wouldKeepContext(g *proc.Goroutine) bool {
-	s := ownerSearch{Inspector: in, left: maxOwnerWork}
+	s := doneSearch{Inspector: in, left: maxDoneWork}
 	s.tryStack(g.Stack)
 	return !in.watched || len(s.runs) > 0 && s.allCancellable()
 }
@@ -42,7 +42,7 @@ func (in *Inspector) cancelOf(g *proc.Goroutine) *stackdump.Cancel {
 	if !in.watched || !slices.ContainsFunc(g.Trace.Frames, func(f proc.Frame) bool { return f.Name == runFunction }) {
 		return nil
 	}
-	s, c := ownerSearch{Inspector: in, left: maxOwnerWork}, new(stackdump.Cancel)
+	s, c := doneSearch{Inspector: in, left: maxDoneWork}, new(stackdump.Cancel)
 	s.tryStack(g.Stack)
 	for _, run := range s.runs {
 		in.descendants(run, s.spend, func(ctx values.Value) {

@@ -21,8 +21,8 @@ type sample struct {
 	matters bool
 }
 
-// A likeness is a kind of object and, for a channel, the address of its element's type.
-type likeness struct {
+// A objectType is a kind of object and, for a channel, the address of its element's type.
+type objectType struct {
 	kind    stackdump.ObjectKind
 	element uint64
 }
@@ -30,14 +30,14 @@ type likeness struct {
 // learn notes the leads to objects of a target's type, and to queues that have a target in them.
 // It reports whether the use could end such an object's wait.
 func (s *search) learn(stack *sample, use uses.Use) (matters bool) {
-	like := s.alike[likeness{kind: stackdump.WaitGroup}]
+	like := s.alike[objectType{kind: stackdump.WaitGroup}]
 	switch use.Kind {
 	case stackdump.Releases, stackdump.Acquires:
-		like = cmp.Or(like, s.alike[likeness{kind: stackdump.Semaphore}])
+		like = cmp.Or(like, s.alike[objectType{kind: stackdump.Semaphore}])
 	case stackdump.Signals:
-		like = s.alike[likeness{kind: stackdump.Cond}]
+		like = s.alike[objectType{kind: stackdump.Cond}]
 	default:
-		like = s.alike[likeness{stackdump.Channel, s.elementOf(use.Addr)}]
+		like = s.alike[objectType{stackdump.Channel, s.elementOf(use.Addr)}]
 	}
 	dequeues := use.Kind == stackdump.Receives && len(s.queuedIn(use.Addr)) > 0
 	if i, known := slices.BinarySearch(stack.leads, use.Lead); !known && (dequeues || like != nil) {

@@ -42,7 +42,7 @@ type search struct {
 	// within has the targets by the heap object that they are part of.
 	within map[uint64][]*target
 	// alike has, for the targets of each type, one that is awaited in all their ways.
-	alike    map[likeness]*target
+	alike    map[objectType]*target
 	hasPool  bool
 	sqlTypes []*values.Type
 	stacks   map[*proc.Trace]*sample
@@ -61,15 +61,13 @@ type search struct {
 }
 
 // Search returns what finds, in any goroutine, its References to what the waiters await.
-func (in *Inspector) Search(waiters []stackdump.Goroutine) func(*proc.Goroutine, *stackdump.Facts) {
-	s := &search{Inspector: in, within: map[uint64][]*target{}, stacks: map[*proc.Trace]*sample{}, alike: map[likeness]*target{}, queued: map[uint64][]*target{}}
+func (in *Inspector) Search(waiters []*stackdump.Facts) func(*proc.Goroutine, *stackdump.Facts) {
+	s := &search{Inspector: in, within: map[uint64][]*target{}, stacks: map[*proc.Trace]*sample{}, alike: map[objectType]*target{}, queued: map[uint64][]*target{}}
 	s.walk.visitors = map[uint64][2]uint64{}
-	for i := range waiters {
-		if facts := waiters[i].Facts; facts != nil {
-			s.waits = append(s.waits, facts.Awaits)
-			for _, o := range facts.Awaits {
-				s.want(o)
-			}
+	for _, facts := range waiters {
+		s.waits = append(s.waits, facts.Awaits)
+		for _, o := range facts.Awaits {
+			s.want(o)
 		}
 	}
 	if in.lastSearch = s; s.targets.Len() == 0 {
@@ -90,7 +88,7 @@ func (s *search) want(o stackdump.Object) {
 			s.within[object.start] = append(s.within[object.start], t)
 		}
 	}
-	key := likeness{kind: o.Kind}
+	key := objectType{kind: o.Kind}
 	if o.Kind == stackdump.Channel {
 		key.element = s.elementOf(o.Addr)
 	}

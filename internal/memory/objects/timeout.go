@@ -36,7 +36,7 @@ func (in *Inspector) timeout(g *proc.Goroutine, w *wait, c *call, facts *stackdu
 	default:
 		return nil
 	}
-	for _, awaits := range [][]stackdump.Object{facts.Awaits, c.partnerAwaits} {
+	for _, awaits := range [][]stackdump.Object{facts.Awaits, c.helperAwaits} {
 		for i := range awaits {
 			switch o := &awaits[i]; {
 			case !in.findTimer(o) || o.Timer.Period != 0:

@@ -54,7 +54,7 @@ type wait struct {
 	inLibrary bool
 	// watchesContext is set if the call is in a library that can end it from another goroutine.
 	watchesContext bool
-	carriers       []carrierFrame
+	handles        []handleFrame
 	// serves is set if one of its frames is a server's.
 	serves bool
 }
@@ -89,7 +89,7 @@ func (in *Inspector) classify(t *proc.Trace) *wait {
 			w.pool, w.poolKind = f, kind
 		}
 	}
-	w.carriers = findCarriers(w.call)
+	w.handles = findHandles(w.call)
 	return w
 }
 

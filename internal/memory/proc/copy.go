@@ -82,7 +82,7 @@ func (p *Program) chooseStack(g *Goroutine, runningStacks bool) {
 	}
 }
 
-// End ends a look, and lets go of its buffers, which a deep stack makes large.
+// End ends what Begin started, and lets go of the buffers, which a deep stack makes large.
 func (p *Program) End() {
 	p.copier.stacks, p.copier.stacksAgain = space.Batch{}, space.Batch{}
 	p.Heap.Release()

@@ -3,7 +3,7 @@ package proc
 import (
 	"fmt"
 	"iter"
-	"slices"
+	"math"
 
 	"github.com/stuckdump/stuckdump/internal/memory/space"
 )
@@ -48,35 +48,63 @@ func (p *Program) readWords(array, count uint64) ([]uint64, bool) {
 	return words, true
 }
 
-// scanBatch is how many gs are read at a time when no stack is wanted.
-const scanBatch = 256
-
-// Parents returns, for each address, the id of the goroutine that started the one there, or the last that was.
-func (p *Program) Parents(addresses []uint64) []uint64 {
-	parents := make([]uint64, 0, len(addresses))
-	for some := range slices.Chunk(addresses, scanBatch) {
-		for _, raw := range p.copier.before.Gather(p.Mem, len(some), func(i int) (uint64, uint64) { return some[i] + p.Layout.G.Parent, space.WordSize }) {
-			parents = append(parents, space.Word(raw.Buf, 0))
-		}
-	}
-	return parents
-}
-
-// Marks yields the index and the present Mark of each address. That is zero if no goroutine is there.
-func (p *Program) Marks(addresses []uint64) iter.Seq2[int, Mark] {
-	return func(yield func(int, Mark) bool) {
-		var g G
-		for start := 0; start < len(addresses); start += scanBatch {
-			some := addresses[start:min(start+scanBatch, len(addresses))]
-			for i, raw := range p.copier.before.Gather(p.Mem, len(some), func(i int) (uint64, uint64) { return some[i], p.Layout.G.Size }) {
-				var mark Mark
-				if g.decode(p.Layout, raw); p.exists(&g) {
-					mark = p.Mark(&g)
-				}
-				if !yield(start+i, mark) {
+// gather yields the index of each address, and a copy of size bytes at an offset from it.
+func (p *Program) gather(addresses []uint64, offset, size uint64) iter.Seq2[int, space.Span] {
+	const batchSize = 256
+	return func(yield func(int, space.Span) bool) {
+		for start := 0; start < len(addresses); start += batchSize {
+			some := addresses[start:min(start+batchSize, len(addresses))]
+			for i, raw := range p.copier.before.Gather(p.Mem, len(some), func(i int) (uint64, uint64) { return some[i] + offset, size }) {
+				if !yield(start+i, raw) {
 					return
 				}
 			}
 		}
 	}
+}
+
+// Parents returns, for each address, the id of the goroutine that started the one there, or the last that was.
+func (p *Program) Parents(addresses []uint64) []uint64 {
+	parents := make([]uint64, len(addresses))
+	for i, raw := range p.gather(addresses, p.Layout.G.Parent, space.WordSize) {
+		parents[i] = space.Word(raw.Buf, 0)
+	}
+	return parents
+}
+
+// Marks calls visit with the index and the present Mark of each address. That is zero if no goroutine is there.
+func (p *Program) Marks(addresses []uint64, visit func(int, Mark)) {
+	var g G
+	for i, raw := range p.gather(addresses, 0, p.Layout.G.Size) {
+		if g.decode(p.Layout, raw); p.exists(&g) {
+			visit(i, p.Mark(&g))
+		} else {
+			visit(i, Mark{})
+		}
+	}
+}
+
+// A Poll is the runtime's record of a descriptor that goroutines can wait on.
+type Poll struct {
+	FD int
+	// Reader and Writer are the addresses of the goroutines that are parked on it, or zero.
+	Reader, Writer uint64
+}
+
+// Polls reads the poll descriptors at addresses. One that cannot be read has FD -1.
+func (p *Program) Polls(addresses []uint64) []Poll {
+	l, polls := &p.Layout.PollDesc, make([]Poll, len(addresses))
+	parked := func(state uint64) uint64 {
+		if state < space.PageSize { // small numbers stand for states in which nobody is
+			return 0
+		}
+		return state
+	}
+	for i, raw := range p.gather(addresses, 0, max(l.FD, l.RG, l.WG)+space.WordSize) {
+		polls[i].FD = -1
+		if fd := space.Word(raw.Buf, l.FD); raw.OK && fd <= math.MaxInt32 {
+			polls[i] = Poll{int(fd), parked(space.Word(raw.Buf, l.RG)), parked(space.Word(raw.Buf, l.WG))}
+		}
+	}
+	return polls
 }

@@ -31,12 +31,12 @@ type Program struct {
 	Types  *values.Types
 	// Globals is where the variables that have pointers are.
 	Globals space.Range
-	// Now is the process's runtime.nanotime at the start of the current look.
+	// Now is the process's runtime.nanotime as given to Begin.
 	Now time.Duration
 	// MaxStack is the deepest stack that is read whole.
 	MaxStack uint64
 	// WorthWaiting reports whether some milliseconds of CPU may go on making sure of a running goroutine's frames.
-	// It is nil for none, and holds for one look.
+	// It is nil for none, and holds until End.
 	WorthWaiting func(addr uint64) bool
 	// Remap, if set, is called before memory that could not be read is tried again. It may be newly mapped.
 	Remap func()
@@ -135,7 +135,7 @@ func findTable(mem space.Space, l *layout.Layout, arch symtab.Arch, img *Image) 
 	return nil
 }
 
-// Begin starts a look at the process, whose monotonic clock reads now.
+// Begin starts a reading of the process, whose monotonic clock reads now.
 func (p *Program) Begin(now time.Duration) {
 	p.Now = now
 	p.Table.Allow(space.MaxViewBytes)

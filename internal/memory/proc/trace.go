@@ -15,7 +15,7 @@ import (
 const ShownFrames = 50
 
 // A Trace is the physical frames of a stack. Goroutines that are at the same pcs share one, from
-// look to look, so what follows from the code alone can be worked out once and kept in its Notes.
+// dump to dump, so what follows from the code alone can be worked out once and kept in its Notes.
 type Trace struct {
 	// Frames are innermost first, and include the runtime's own.
 	Frames []Frame

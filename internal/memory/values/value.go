@@ -3,7 +3,6 @@ package values
 import (
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/stuckdump/stuckdump/internal/memory/space"
 )
@@ -76,7 +75,7 @@ func (v Value) FieldsOf(typeNames ...string) (found []Value) {
 	return found
 }
 
-// Elem returns what a pointer, an interface or their atomic forms refer to. For a pointer in an
+// Elem returns what a pointer, an interface or an atomic.Value refers to. For a pointer in an
 // interface, that is what the pointer refers to.
 func (v Value) Elem() Value {
 	switch v.kind() {
@@ -92,15 +91,8 @@ func (v Value) Elem() Value {
 		}
 		return ts.At(typ).inInterface(v.Addr + wordSize)
 	case reflect.Struct:
-		if v.Is("atomic.Value") {
-			if inner := v.field("v"); inner.kind() == reflect.Interface {
-				return inner.Elem()
-			}
-		} else if strings.HasPrefix(v.Type.Name, "atomic.Pointer[") {
-			// Its first field is an empty array of pointers, which is there to name their type.
-			if array := v.field("_"); array.Found() && array.Type.elem() != nil {
-				return array.Type.elem().elem().At(v.field("v").Uint())
-			}
+		if inner := v.field("v"); v.Is("atomic.Value") && inner.kind() == reflect.Interface {
+			return inner.Elem()
 		}
 	default:
 	}

@@ -6,8 +6,8 @@ import (
 	"github.com/stuckdump/stuckdump/internal/memory/proc"
 )
 
-// A carrier is a library's struct for a connection or a call. Each of its paths is a list of fields.
-type carrier struct {
+// A handle is a library's struct for a connection or a call. Each of its paths is a list of fields.
+type handle struct {
 	// typeName is the struct's, and functions are the starts of the names of those that have one in their frames.
 	typeName  string
 	functions []string
@@ -21,18 +21,18 @@ type carrier struct {
 	streams []string
 	// context leads to the one that the call listens to, or to the function that cancels that.
 	context []string
-	// partner leads to a channel that the library's own goroutine for the call is parked on.
-	partner []string
+	// helper leads to a channel that the library's own goroutine for the call is parked on.
+	helper []string
 }
 
-var carriers = []carrier{
+var handles = []handle{
 	{
 		typeName: "crypto/tls.Conn", functions: []string{"crypto/tls.(*Conn)."},
 		proof: path("conn"), conn: []string{},
 	},
 	{
 		typeName: "net/http.persistConn", functions: []string{"net/http.(*persistConn).", "net/http.persistConnWriter."},
-		proof: path("conn"), conn: path("conn"), address: path("cacheKey.addr"), proxy: path("cacheKey.proxy"), partner: path("closech"),
+		proof: path("conn"), conn: path("conn"), address: path("cacheKey.addr"), proxy: path("cacheKey.proxy"), helper: path("closech"),
 	},
 	{
 		typeName: "net/http.wantConn", functions: []string{"net/http.(*Transport).getConn", "net/http.(*Transport).dialConnFor"},
@@ -73,39 +73,39 @@ var carriers = []carrier{
 
 // http2Stream is for one of the copies of the HTTP/2 client, whose names may have a prefix.
 // The stream is at a path in the named type.
-func http2Stream(pkg, prefix, typeName, stream string) carrier {
-	return carrier{
+func http2Stream(pkg, prefix, typeName, stream string) handle {
+	return handle{
 		typeName: pkg + "." + prefix + typeName,
 		functions: []string{
 			pkg + ".(*" + prefix + "ClientConn).roundTrip", pkg + ".(*" + prefix + "ClientConn).RoundTrip",
 			pkg + ".(*" + prefix + "clientStream).", pkg + "." + prefix + "transportResponseBody.",
 		},
 		proof: path(stream + "cc.tconn"), conn: path(stream + "cc.tconn"), streams: path(stream + "cc.streams"),
-		context: path(stream + "ctx"), partner: path(stream + "abort"),
+		context: path(stream + "ctx"), helper: path(stream + "abort"),
 	}
 }
 
 func path(fields string) []string { return strings.Split(fields, ".") }
 
-// A carrierFrame is a frame that may have a carrier.
-type carrierFrame struct {
-	*carrier
+// A handleFrame is a frame that may have a handle.
+type handleFrame struct {
+	*handle
 	frame int
 }
 
-func findCarriers(frames []proc.Frame) []carrierFrame {
-	var found []carrierFrame
+func findHandles(frames []proc.Frame) []handleFrame {
+	var found []handleFrame
 	for i := range frames {
-		for c := range carriers {
-			if carriers[c].isIn(&frames[i]) {
-				found = append(found, carrierFrame{&carriers[c], i})
+		for c := range handles {
+			if handles[c].isIn(&frames[i]) {
+				found = append(found, handleFrame{&handles[c], i})
 			}
 		}
 	}
 	return found
 }
 
-func (c *carrier) isIn(f *proc.Frame) bool {
+func (c *handle) isIn(f *proc.Frame) bool {
 	for _, call := range f.Calls {
 		for _, start := range c.functions {
 			if strings.HasPrefix(call.Symbol, start) {

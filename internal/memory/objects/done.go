@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// maxOwnerWork bounds the words and contexts that are read for one goroutine.
-	maxOwnerWork = 1 << 11
+	// maxDoneWork bounds the words and contexts that are read for one goroutine.
+	maxDoneWork = 1 << 11
 	// maxFruitless is how many goroutines with one stack show that theirs is some other kind of channel.
 	maxFruitless = 4
 	// maxHolderSize is that of the largest struct or closure that a context is looked for in.
@@ -21,20 +21,20 @@ const (
 	maxStackContexts = 16
 )
 
-// An ownerSearch looks for the contexts whose Done channels a goroutine awaits. A channel does not
+// A doneSearch looks for the contexts whose Done channels a goroutine awaits. A channel does not
 // point to its context, so it tries those that are near. Only the channel's address can make a match.
-type ownerSearch struct {
+type doneSearch struct {
 	*Inspector
 	awaits []stackdump.Object
 	// candidates are the awaited channels that have the form of a Done channel.
 	candidates []uint64
 	runs       []values.Value
 	left       int
-	owners     owners
+	result     doneContexts
 }
 
-// owners is what an ownerSearch has found.
-type owners struct {
+// doneContexts is what a doneSearch has found.
+type doneContexts struct {
 	found bool
 	// context joins them all. It is nil if one could not be read.
 	context *stackdump.Context
@@ -42,12 +42,12 @@ type owners struct {
 	noRun bool
 }
 
-// findOwners marks the Done channels among awaits. The trace is nil for a stack that was not unwound.
-func (in *Inspector) findOwners(trace *proc.Trace, stack []byte, awaits []stackdump.Object) owners {
+// findDone marks the Done channels among awaits. The trace is nil for a stack that was not unwound.
+func (in *Inspector) findDone(trace *proc.Trace, stack []byte, awaits []stackdump.Object) doneContexts {
 	if len(awaits) == 0 || awaits[0].Kind != stackdump.Channel {
-		return owners{}
+		return doneContexts{}
 	}
-	s := ownerSearch{Inspector: in, awaits: awaits, left: maxOwnerWork, candidates: make([]uint64, 0, 4)}
+	s := doneSearch{Inspector: in, awaits: awaits, left: maxDoneWork, candidates: make([]uint64, 0, 4)}
 	for _, o := range awaits {
 		if o.Addr != 0 && o.Cap == 0 && !o.Exclusive && in.hchan.At(o.Addr).Field("elemsize").Uint() == 0 {
 			s.candidates = append(s.candidates, o.Addr)
@@ -60,7 +60,7 @@ func (in *Inspector) findOwners(trace *proc.Trace, stack []byte, awaits []stackd
 		}
 	}
 	// A run that cannot be cancelled may have a nil Done channel, which leaves no trace in a select.
-	s.owners.noRun = (len(s.candidates) == 0 || len(s.runs) > 0 && s.left > 0) && s.allCancellable()
+	s.result.noRun = (len(s.candidates) == 0 || len(s.runs) > 0 && s.left > 0) && s.allCancellable()
 	for _, o := range awaits {
 		if !o.ContextDone && slices.Contains(s.candidates, o.Addr) {
 			if addr := cmp.Or(in.nearContexts[o.Addr], in.runningTimers().contexts[o.Addr].addr); addr != 0 {
@@ -68,25 +68,25 @@ func (in *Inspector) findOwners(trace *proc.Trace, stack []byte, awaits []stackd
 			}
 		}
 	}
-	if !s.owners.found && len(s.candidates) > 0 && (trace == nil || in.fruitless[trace] < maxFruitless) {
-		if s.tryNear(stack); !s.owners.found {
+	if !s.result.found && len(s.candidates) > 0 && (trace == nil || in.fruitless[trace] < maxFruitless) {
+		if s.tryNear(stack); !s.result.found {
 			in.fruitless[trace]++
 		}
 	}
-	return s.owners
+	return s.result
 }
 
-func (s *ownerSearch) allCancellable() bool {
+func (s *doneSearch) allCancellable() bool {
 	return !slices.ContainsFunc(s.runs, func(run values.Value) bool { return !isCancellable(run) })
 }
 
-func (s *ownerSearch) spend() bool {
+func (s *doneSearch) spend() bool {
 	s.left--
 	return s.left > 0
 }
 
 // tryStack tries every context in a stack, even one that a finished call left there, and notes the runs that they derive from.
-func (s *ownerSearch) tryStack(stack []byte) {
+func (s *doneSearch) tryStack(stack []byte) {
 	seen := make([][2]uint64, 0, maxStackContexts)
 	for offset := uint64(0); offset < min(uint64(len(stack)), maxSlots*wordSize); offset += wordSize {
 		pair := [2]uint64{space.Word(stack, offset), space.Word(stack, offset+wordSize)}
@@ -98,7 +98,7 @@ func (s *ownerSearch) tryStack(stack []byte) {
 			seen = append(seen, pair)
 		}
 		s.try(ctx)
-		for ancestor := range s.lineage(ctx) {
+		for ancestor := range s.ancestors(ctx) {
 			if !s.watched || !s.spend() {
 				break
 			}
@@ -109,7 +109,7 @@ func (s *ownerSearch) tryStack(stack []byte) {
 	}
 }
 
-func (s *ownerSearch) try(ctx values.Value) {
+func (s *doneSearch) try(ctx values.Value) {
 	if len(s.candidates) == 0 {
 		return
 	}
@@ -118,10 +118,10 @@ func (s *ownerSearch) try(ctx values.Value) {
 		return
 	}
 	c := s.readContext(ctx)
-	if s.owners.found {
-		s.owners.context = join(s.owners.context, c)
+	if s.result.found {
+		s.result.context = join(s.result.context, c)
 	} else {
-		s.owners.found, s.owners.context = true, c
+		s.result.found, s.result.context = true, c
 	}
 	for i := range s.awaits {
 		if o := &s.awaits[i]; o.Addr == done {
@@ -133,15 +133,15 @@ func (s *ownerSearch) try(ctx values.Value) {
 }
 
 // tryNear tries what the stack's words point to and what those point to, such as a cancel function's context.
-func (s *ownerSearch) tryNear(stack []byte) {
+func (s *doneSearch) tryNear(stack []byte) {
 	stack = stack[:min(len(stack), maxSlots*wordSize)]
 	tryAt := func(addr uint64) bool {
 		if ctx := s.cancelContextAt(addr); ctx.Found() {
-			if s.try(ctx); s.owners.found {
+			if s.try(ctx); s.result.found {
 				s.nearContexts[s.doneChannel(ctx)] = addr
 			}
 		}
-		return s.owners.found || !s.spend()
+		return s.result.found || !s.spend()
 	}
 	for offset := uint64(0); offset < uint64(len(stack)); offset += wordSize {
 		if tryAt(space.Word(stack, offset)) {

@@ -52,8 +52,8 @@ func (in *Inspector) delegate(ctx values.Value) values.Value {
 	return inner[0]
 }
 
-// lineage yields a context and its ancestors, and then the zero Value if they do not lead to a root.
-func (in *Inspector) lineage(ctx values.Value) iter.Seq[values.Value] {
+// ancestors yields a context and its ancestors, and then the zero Value if they do not lead to a root.
+func (in *Inspector) ancestors(ctx values.Value) iter.Seq[values.Value] {
 	return func(yield func(values.Value) bool) {
 		for i, known := 0, ctx.Found(); known && i < maxAncestors; i++ {
 			if !ctx.Found() || !yield(ctx) {
@@ -68,7 +68,7 @@ func (in *Inspector) lineage(ctx values.Value) iter.Seq[values.Value] {
 // readContext returns nil unless every ancestor can be read.
 func (in *Inspector) readContext(ctx values.Value) *stackdump.Context {
 	c := new(stackdump.Context)
-	for ctx := range in.lineage(ctx) {
+	for ctx := range in.ancestors(ctx) {
 		switch {
 		case !ctx.Found():
 			return nil
@@ -106,7 +106,7 @@ func isCancellable(run values.Value) bool { return run.Field("spec", "Cancel").U
 
 // canceller returns the cancelCtx whose channel is a context's Done, or nothing if that is nil or not made yet.
 func (in *Inspector) canceller(ctx values.Value) values.Value {
-	for ctx := range in.lineage(ctx) {
+	for ctx := range in.ancestors(ctx) {
 		switch {
 		case ctx.Is("context.cancelCtx"):
 			return ctx
