@@ -109,6 +109,7 @@ linters:
             - github.com/stuckdump/stuckdump/report
             - github.com/stuckdump/stuckdump/internal/alertlog
             - github.com/stuckdump/stuckdump/internal/describe
+            - github.com/stuckdump/stuckdump/internal/funcname
             - github.com/stuckdump/stuckdump/internal/incidentdir
             - github.com/stuckdump/stuckdump/internal/logfield
             - github.com/stuckdump/stuckdump/internal/diagnosis

@@ -1,8 +1,10 @@
 package describe
 
 import (
+	"cmp"
 	"strings"
 
+	"github.com/stuckdump/stuckdump/internal/funcname"
 	"github.com/stuckdump/stuckdump/internal/words"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -12,11 +14,8 @@ func Package(f stackdump.Frame) string {
 	if f.Package != "" {
 		return f.Package
 	}
-	name := strings.LastIndexByte(f.Func, '/') + 1
-	if dot := strings.IndexByte(f.Func[name:], '.'); dot >= 0 {
-		return f.Func[:name+dot]
-	}
-	return f.Func
+	_, importPath := funcname.Parse(f.Func)
+	return cmp.Or(importPath, f.Func)
 }
 
 // Location is a frame's file:line, or empty if it has no file.

@@ -2,11 +2,11 @@ package watch
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/describe"
 	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/internal/incident"
 	"github.com/stuckdump/stuckdump/internal/redact"
@@ -146,7 +146,7 @@ func (h *hang) event(t *target, kind report.EventType, what string, now time.Tim
 	elapsed := now.Sub(h.since)
 	subject := t.String()
 	if h.finding.Job != "" {
-		subject = fmt.Sprintf("job %q of %s", h.finding.Job, subject)
+		subject = describe.Job(h.finding.Job) + " of " + subject
 	}
 	return report.Event{
 		Type: kind, Time: now, Count: h.finding.Count, Elapsed: elapsed, Finding: new(h.finding), Attrs: t.attrs(),
