@@ -32,6 +32,7 @@ type Job struct {
 	// Guarded by wd.mu.
 	closed           bool
 	overdue, givenUp int
+	running          int // as Status last counted
 	missedTotal      int
 	shed             *shedAlarm
 	overruns         map[diagnose.Kind]int

@@ -22,6 +22,7 @@ type registry struct {
 
 	mu     sync.RWMutex
 	byName map[string]*Job
+	sorted []*Job // nil after a change
 	weight int
 }
 
@@ -49,7 +50,7 @@ func (reg *registry) obtain(wd *Watchdog, name string, spec *Spec) (job *Job, li
 		if reg.byName == nil {
 			reg.byName = map[string]*Job{}
 		}
-		reg.byName[job.name] = job
+		reg.byName[job.name], reg.sorted = job, nil
 		reg.weight += weightOf(name)
 		listed = true
 	}
@@ -64,14 +65,19 @@ func (reg *registry) forget(job *Job) {
 	defer reg.mu.Unlock()
 	if reg.byName[job.name] == job {
 		delete(reg.byName, job.name)
+		reg.sorted = nil
 		reg.weight -= weightOf(job.name)
 	}
 }
 
+// all returns the jobs in the order of their names. The slice must not be changed.
 func (reg *registry) all() []*Job {
-	reg.mu.RLock()
-	defer reg.mu.RUnlock()
-	return slices.Collect(maps.Values(reg.byName))
+	reg.mu.Lock()
+	defer reg.mu.Unlock()
+	if reg.sorted == nil {
+		reg.sorted = slices.SortedFunc(maps.Values(reg.byName), func(a, b *Job) int { return strings.Compare(a.name, b.name) })
+	}
+	return reg.sorted
 }
 
 func (reg *registry) find(name string) *Job {

@@ -25,25 +25,28 @@ func (wd *Watchdog) Handler() http.Handler { return render.StatusHandler(wd.Stat
 // Status returns the jobs, the open incidents, the runs under way and the recent events.
 func (wd *Watchdog) Status() report.Status {
 	jobs := wd.jobs.all()
-	slices.SortFunc(jobs, func(a, b *Job) int { return strings.Compare(a.name, b.name) })
-	status := report.Status{
-		Schema: report.Schema, Time: time.Now(), Started: processStart, Jobs: make([]report.JobStatus, len(jobs)),
-		Recent: wd.outbox.Recent(), Dropped: wd.outbox.Dropped(),
-	}
-	runs, running := wd.runs.all(), map[*Job]int{}
-	for _, r := range runs {
-		running[r.job]++
-	}
 	var watchers []*schedule.Watcher
-	for i, job := range jobs {
-		status.Jobs[i].Running = running[job]
+	for _, job := range jobs {
 		if s := job.scheduled.Load(); s != nil {
 			watchers = append(watchers, s.watcher)
 		}
 	}
 	schedule.Refresh(watchers)
+
+	status := report.Status{
+		Schema: report.Schema, Time: time.Now(), Started: processStart, Jobs: make([]report.JobStatus, len(jobs)),
+		Recent: wd.outbox.Recent(), Dropped: wd.outbox.Dropped(),
+	}
 	wd.locked(func(now instant) {
 		status.Healthy, status.Captures, status.Incidents = wd.givenUp == 0, wd.captures.started, wd.incidents.Status()
+		for _, job := range jobs {
+			job.running = 0
+		}
+		listed, omitted := wd.listRuns()
+		status.Runs, status.RunsOmitted = make([]report.RunStatus, len(listed)), omitted
+		for i, r := range listed {
+			status.Runs[i] = r.status(now)
+		}
 		for i, job := range jobs {
 			job.describe(&status.Jobs[i])
 		}
@@ -53,28 +56,57 @@ func (wd *Watchdog) Status() report.Status {
 	})
 	status.IncidentsOmitted = max(len(status.Incidents)-maxListed, 0)
 	status.Incidents = status.Incidents[:min(len(status.Incidents), maxListed)]
-	status.Runs = wd.describeRuns(runs)
-	status.RunsOmitted = len(runs) - len(status.Runs)
 	return status
 }
 
-// describeRuns lists the overdue runs first, and then the oldest.
-func (wd *Watchdog) describeRuns(runs []liveRun) []report.RunStatus {
-	slices.SortFunc(runs, func(a, b liveRun) int { return cmp.Compare(a.since, b.since) })
-	listed := make([]report.RunStatus, 0, min(len(runs), maxListed))
-	wd.locked(func(now instant) {
-		for _, overdue := range []bool{true, false} {
-			for _, r := range runs {
-				if len(listed) == maxListed {
-					return
-				}
-				if overdue == (r.late != nil && r.late.overdue()) {
-					listed = append(listed, r.status(now))
-				}
+// listRuns adds each run to its job's count. It lists the oldest overdue run of each job, so that no
+// job hides another, then the other overdue runs, and then the rest. It needs wd.mu.
+func (wd *Watchdog) listRuns() (listed []*run, omitted int) {
+	var first, overdue, onTime oldestRuns
+	firstOf, total := map[*Job]*run{}, 0
+	wd.runs.eachShard(func(s *shard) {
+		total += len(s.queue)
+		for _, r := range s.queue {
+			r.job.running++
+			if r.late == nil || !r.late.overdue() {
+				onTime.add(r)
+			} else if other := firstOf[r.job]; other == nil {
+				firstOf[r.job] = r
+			} else if r.start < other.start {
+				firstOf[r.job] = r
+				overdue.add(other)
+			} else {
+				overdue.add(r)
 			}
 		}
 	})
-	return listed
+	for _, r := range firstOf {
+		first.add(r)
+	}
+	listed = slices.Concat(first.sorted(), overdue.sorted(), onTime.sorted())
+	listed = listed[:min(len(listed), maxListed)]
+	return listed, total - len(listed)
+}
+
+// oldestRuns keeps the oldest maxListed of the runs that it is given, without sorting them all.
+type oldestRuns struct {
+	runs     []*run
+	youngest instant // of those kept, once there are enough
+}
+
+func (o *oldestRuns) add(r *run) {
+	if o.youngest != 0 && r.start >= o.youngest {
+		return
+	}
+	if o.runs = append(o.runs, r); len(o.runs) == 2*maxListed {
+		o.runs = o.sorted()
+		o.youngest = o.runs[maxListed-1].start
+	}
+}
+
+func (o *oldestRuns) sorted() []*run {
+	slices.SortFunc(o.runs, func(a, b *run) int { return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.id, b.id)) })
+	return o.runs[:min(len(o.runs), maxListed)]
 }
 
 func (r *run) status(now instant) report.RunStatus {
@@ -99,7 +131,7 @@ func (j *Job) describe(status *report.JobStatus) {
 	spec := j.spec.Load()
 	j.reviewShedding()
 	status.Name, status.DeadlineSeconds, status.Critical = j.name, max(spec.Deadline, 0).Seconds(), spec.Critical
-	status.Overdue, status.Unhealthy = j.overdue, j.givenUp > 0
+	status.Running, status.Overdue, status.Unhealthy = j.running, j.overdue, j.givenUp > 0
 	status.Shedding = j.shed != nil || j.breaker.Tripped(spec.MaxOverdue, j.wd.lockedAt)
 	status.Overruns, status.MissedTotal = maps.Clone(j.overruns), j.missedTotal
 	if last := instant(j.lastSuccess.Load()); last != 0 {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"testing"
 	"time"
 
@@ -42,5 +43,23 @@ func TestHandlerShowsOverdueRunsFirstAndTakesNoCapture(t *testing.T) {
 
 		pass(5 * time.Second)
 		expectEqual(t, "healthz once given up", get("healthz").Code, http.StatusServiceUnavailable)
+	})
+}
+
+func TestManyOverdueRunsOfOneJobHideNoOtherJobs(t *testing.T) {
+	inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
+		spec := watchdog.Spec{Deadline: time.Minute}
+		for range 2500 {
+			start(r.Job("many", spec), r.hang)
+			time.Sleep(time.Microsecond)
+		}
+		start(r.Job("one", spec), r.hang)
+		pass(62 * time.Second)
+		status := r.Status()
+		expectEqual(t, "the second run's job", status.Runs[1].Job, "one")
+		expectEqual(t, "omitted", status.RunsOmitted, 1501)
+		for i, run := range slices.Delete(status.Runs, 1, 2) {
+			expectEqual(t, "age", run.ElapsedSeconds, (62*time.Second + time.Duration(2500-i)*time.Microsecond).Seconds())
+		}
 	})
 }
