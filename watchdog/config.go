@@ -69,11 +69,10 @@ type Schedule interface {
 	Next(t time.Time) time.Time
 }
 
-func (s Spec) withDefaults() Spec {
+func (s *Spec) setDefaults() {
 	s.Cancel = s.Cancel || s.Abort
 	s.Grace = cmp.Or(max(s.Grace, 0), defaultGrace)
 	s.MaxLate = cmp.Or(max(s.MaxLate, 0), defaultMaxLate)
-	return s
 }
 
 func (s *Spec) asksForAction() bool {

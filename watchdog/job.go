@@ -56,8 +56,9 @@ func (j *Job) Run(ctx context.Context, fn func(context.Context) error) error {
 // The spec's Schedule is ignored.
 func (j *Job) RunAs(ctx context.Context, spec Spec, fn func(context.Context) error) error {
 	spec.Schedule = nil // which also makes it comparable
+	spec.setDefaults()
 	resolved := j.spec.Load()
-	if spec = spec.withDefaults(); spec != *resolved {
+	if spec != *resolved {
 		resolved = new(spec)
 	}
 	_, err := j.run(ctx, resolved, resolved.limitUnder(ctx), fn)

@@ -101,12 +101,12 @@ func (c Config) sinks() []report.Sink {
 // a new name gets a job whose runs are watched as usual, but which is not on the status page, has no
 // Schedule, and is not returned again.
 func (wd *Watchdog) Job(name string, spec Spec) *Job {
-	resolved := new(spec.withDefaults())
+	spec.setDefaults()
 	if spec.Abort && wd.noMemory != nil && !wd.warnedNoMemory.Swap(true) {
 		wd.warn(name, fmt.Sprintf("job %q asks for Abort, but this process's memory is not read (%v): a connection can be reset "+
 			"only on Linux, and only while a full dump fits Config.PauseBudget", name, wd.noMemory), nil)
 	}
-	job, listed := wd.jobs.obtain(wd, name, resolved)
+	job, listed := wd.jobs.obtain(wd, name, &spec)
 	if listed {
 		job.followSchedule()
 	} else if !wd.jobs.overflowed.Swap(true) {

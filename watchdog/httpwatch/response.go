@@ -14,7 +14,9 @@ import (
 // A response passes everything on to the server's writer, and notes what the handler does with it.
 type response struct {
 	http.ResponseWriter
-	run run
+	// The request that the handler gets, and its context, share this allocation.
+	request http.Request
+	run     run
 	// beats is set when output is the run's heartbeat, so that a stream stays watched.
 	beats bool
 	// begun is set once the status can no longer be changed.

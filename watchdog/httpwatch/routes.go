@@ -41,13 +41,14 @@ func (rs *Routes) Serve(name string, w http.ResponseWriter, r *http.Request, nex
 	}
 	resp := &response{ResponseWriter: w, run: run{route: route}, beats: rs.spec.MaxSilence > 0 && rs.spec.Deadline <= 0}
 	outer, nested := r.Context().Value(runKey{}).(*run)
-	aborted := false
+	var aborted, cancelled bool
 	err := route.job.RunAs(r.Context(), rs.spec, func(ctx context.Context) error {
 		if nested {
 			outer.yieldTo(route)
 		}
 		resp.run.Context = ctx
 		aborted = serve(resp, r, next)
+		cancelled = resp.run.cancelled()
 		return nil
 	})
 	switch {
@@ -55,7 +56,7 @@ func (rs *Routes) Serve(name string, w http.ResponseWriter, r *http.Request, nex
 		panic(http.ErrAbortHandler)
 	case err != nil:
 		unavailable(w)
-	case !resp.run.cancelled():
+	case !cancelled:
 	case !resp.begun.Load():
 		unavailable(w)
 	case resp.mayBeTruncated() && (resp.run.consulted.Load() || rs.spec.Abort):
@@ -76,7 +77,8 @@ func (rs *Routes) route(name string) *route {
 
 // serve reports whether the handler ended with [http.ErrAbortHandler], which is no failure of its job.
 func serve(resp *response, r *http.Request, next http.Handler) (aborted bool) {
-	inner := r.WithContext(&resp.run)
+	resp.request = *r.WithContext(&resp.run)
+	inner := &resp.request
 	defer func() {
 		// Logging middleware reads the pattern afterwards, and the server removes the form's temporary
 		// files, both from the request that they passed in.
