@@ -19,12 +19,18 @@ type response struct {
 	run     run
 	// beats is set when output is the run's heartbeat, so that a stream stays watched.
 	beats bool
-	// begun is set once the status can no longer be changed.
-	begun atomic.Bool
-	// promised is set if a successful answer with a body was begun before any cancel. One that is
-	// begun after it is the handler's own fallback.
-	promised atomic.Bool
+	stage atomic.Uint32
 }
+
+// The stages of a response.
+const (
+	unbegun = iota
+	// begun is when the status can no longer be changed.
+	begun
+	// promised is for a successful answer with a body that was begun before any cancel. One that is
+	// begun after it is the handler's own fallback.
+	promised
+)
 
 // writer returns the response as a Flusher or Hijacker only if the server's writer is one:
 // handlers test for these to choose how to answer.
@@ -57,13 +63,21 @@ func find[T any](w http.ResponseWriter) (T, bool) {
 // mayBeTruncated reports whether the client could take a part of the answer for the whole.
 // It can tell by itself if the length was declared.
 func (r *response) mayBeTruncated() bool {
-	return r.promised.Load() && r.Header().Get("Content-Length") == ""
+	return r.stage.Load() == promised && r.Header().Get("Content-Length") == ""
 }
 
 func (r *response) begin(status int) {
-	if !r.begun.Load() && !r.begun.Swap(true) {
+	if r.stage.Load() == unbegun {
 		hasBody := status >= http.StatusOK && status < http.StatusMultipleChoices && status != http.StatusNoContent
-		r.promised.Store(hasBody && !r.run.cancelled())
+		r.leaveUnbegun(hasBody && !r.run.cancelled())
+	}
+}
+
+func (r *response) leaveUnbegun(promises bool) {
+	if promises {
+		r.stage.CompareAndSwap(unbegun, promised)
+	} else {
+		r.stage.CompareAndSwap(unbegun, begun)
 	}
 }
 
@@ -102,8 +116,8 @@ func (r *response) ReadFrom(src io.Reader) (int64, error) {
 	}
 	cancelled := r.run.cancelled()
 	n, err := dst.ReadFrom(src)
-	if n > 0 && !r.begun.Swap(true) {
-		r.promised.Store(!cancelled)
+	if n > 0 {
+		r.leaveUnbegun(!cancelled)
 	}
 	return n, err
 }
@@ -141,8 +155,7 @@ func (r *response) FlushError() error {
 func (r *response) hijack() (net.Conn, *bufio.ReadWriter, error) {
 	conn, buffered, err := http.NewResponseController(r.ResponseWriter).Hijack()
 	if err == nil {
-		r.begun.Store(true)
-		r.promised.Store(false)
+		r.stage.Store(begun)
 		watchdog.Exempt(&r.run)
 	}
 	return conn, buffered, err

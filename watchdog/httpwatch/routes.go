@@ -57,7 +57,7 @@ func (rs *Routes) Serve(name string, w http.ResponseWriter, r *http.Request, nex
 	case err != nil:
 		unavailable(w)
 	case !cancelled:
-	case !resp.begun.Load():
+	case resp.stage.Load() == unbegun:
 		unavailable(w)
 	case resp.mayBeTruncated() && (resp.run.consulted.Load() || rs.spec.Abort):
 		breakOff(w, r)
