@@ -261,7 +261,7 @@ func TestAbortsHarmNoHealthyConnection(t *testing.T) {
 	for range lanes {
 		hung.Go(func() {
 			for range rounds {
-				_ = job.RunWithin(t.Context(), watchdog.Limits{Deadline: 2 * deadline}, getWithoutContext(fresh, server.URL+"/hang"))
+				_ = job.RunAs(t.Context(), watchdog.Spec{Deadline: 2 * deadline, Abort: true, Grace: aborting.Grace}, getWithoutContext(fresh, server.URL+"/hang"))
 			}
 		})
 	}

@@ -52,7 +52,7 @@ func (j *Job) Run(ctx context.Context, fn func(context.Context) error) error {
 	return err
 }
 
-// RunAs is Run under the given spec, for an adapter whose job's name may be another's too.
+// RunAs is Run under a spec for this run alone, such as one with a message's own deadline.
 // The spec's Schedule is ignored.
 func (j *Job) RunAs(ctx context.Context, spec Spec, fn func(context.Context) error) error {
 	spec.Schedule = nil // which also makes it comparable
@@ -63,29 +63,6 @@ func (j *Job) RunAs(ctx context.Context, spec Spec, fn func(context.Context) err
 	}
 	_, err := j.run(ctx, resolved, resolved.limitUnder(ctx), fn)
 	return err
-}
-
-// Limits tighten the spec for one run, so that an adapter can act before an engine's own timeout does.
-type Limits struct {
-	// Deadline and MaxSilence, where positive, apply if the spec's are longer or not stated.
-	Deadline, MaxSilence time.Duration
-	// Cancel turns on Spec.Cancel.
-	Cancel bool
-}
-
-// RunWithin is Run under limits, which count as stated by the spec.
-func (j *Job) RunWithin(ctx context.Context, limits Limits, fn func(context.Context) error) error {
-	tighter := func(own, given time.Duration) time.Duration {
-		if given > 0 && (own <= 0 || given < own) {
-			return given
-		}
-		return own
-	}
-	spec := *j.spec.Load()
-	spec.Deadline = tighter(spec.Deadline, limits.Deadline)
-	spec.MaxSilence = tighter(spec.MaxSilence, limits.MaxSilence)
-	spec.Cancel = spec.Cancel || limits.Cancel
-	return j.RunAs(ctx, spec, fn)
 }
 
 // Close forgets the job and ends its incidents, as a replica should when it is no longer the

@@ -159,17 +159,15 @@ func TestRespecLeavesRunsUnderWayAlone(t *testing.T) {
 	})
 }
 
-func TestRunWithinAppliesTheEarlierLimit(t *testing.T) {
+func TestRunAsGivesOneRunItsOwnSpec(t *testing.T) {
 	inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
-		for _, c := range []struct{ spec, given, want time.Duration }{
-			{time.Minute, time.Second, time.Second}, {time.Second, time.Minute, time.Second}, {0, time.Hour, time.Hour},
-		} {
+		job := r.Job("sync", cancelling)
+		for _, deadline := range []time.Duration{time.Second, time.Hour} {
 			began := time.Now()
-			job := r.Job("sync", watchdog.Spec{Deadline: c.spec})
-			_ = job.RunWithin(t.Context(), watchdog.Limits{Deadline: c.given, Cancel: true}, awaitCancel)
-			expectEqual(t, "time to the cancel", time.Since(began), c.want)
+			_ = job.RunAs(t.Context(), watchdog.Spec{Deadline: deadline, Cancel: true}, awaitCancel)
+			_ = job.Run(t.Context(), awaitCancel)
+			expectEqual(t, "time to both cancels", time.Since(began), deadline+cancelling.Deadline)
 		}
-		expectEqual(t, "warnings", r.Count(report.Misconfigured), 0)
 	})
 }
 

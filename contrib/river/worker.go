@@ -21,18 +21,20 @@ const refusalSnooze = 5 * time.Second
 func Wrap[T river.JobArgs](wd *watchdog.Watchdog, spec watchdog.Spec, worker river.Worker[T]) river.Worker[T] {
 	spec.Retries = 0
 	var args T
-	return &watched[T]{Worker: worker, job: wd.Job(args.Kind(), spec)}
+	return &watched[T]{Worker: worker, job: wd.Job(args.Kind(), spec), spec: spec}
 }
 
 type watched[T river.JobArgs] struct {
 	river.Worker[T]
-	job *watchdog.Job
+	job  *watchdog.Job
+	spec watchdog.Spec
 }
 
 func (w *watched[T]) Work(ctx context.Context, job *river.Job[T]) error {
 	ctx = watchdog.WithAttrs(ctx, slog.Int64("river_job_id", job.ID), slog.Int("attempt", job.Attempt))
-	worked := false
-	err := w.job.RunWithin(ctx, watchdog.Limits{Deadline: engine.Limit(ctx)}, func(ctx context.Context) error {
+	spec, worked := w.spec, false
+	spec.Deadline = engine.Earliest(spec.Deadline, engine.Limit(ctx))
+	err := w.job.RunAs(ctx, spec, func(ctx context.Context) error {
 		worked = true
 		return w.Worker.Work(ctx, job)
 	})

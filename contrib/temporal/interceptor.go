@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"time"
 
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/interceptor"
@@ -78,7 +77,7 @@ func (a *attempt) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteAc
 
 	var result any
 	var own error
-	err := a.watcher.wd.Job(name, spec).RunWithin(ctx, limits(ctx, &info, &spec), func(ctx context.Context) error {
+	err := a.watcher.wd.Job(name, spec).RunAs(ctx, within(ctx, &info, spec), func(ctx context.Context) error {
 		if !info.IsLocalActivity {
 			defer a.expiry.failIfStillThere(ctx, &info)()
 		}
@@ -97,20 +96,15 @@ func (a *attempt) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteAc
 	return result, err
 }
 
-// limits places the watchdog's limits just inside Temporal's.
-func limits(ctx context.Context, info *activity.Info, spec *watchdog.Spec) watchdog.Limits {
+// within returns spec with its limits just inside Temporal's.
+func within(ctx context.Context, info *activity.Info, spec watchdog.Spec) watchdog.Spec {
 	// A healthy activity may come close to its heartbeat timeout again and again, so take less of that.
-	l := watchdog.Limits{
-		Deadline:   engine.Limit(ctx),
-		MaxSilence: info.HeartbeatTimeout - engine.Lead(info.HeartbeatTimeout)/2,
-	}
+	deadline, silence := engine.Limit(ctx), info.HeartbeatTimeout-engine.Lead(info.HeartbeatTimeout)/2
+	spec.Deadline, spec.MaxSilence = engine.Earliest(spec.Deadline, deadline), engine.Earliest(spec.MaxSilence, silence)
 	// An attempt is lost at Temporal's limits anyway. At an earlier one, it is for the spec to say.
-	l.Cancel = !earlier(spec.Deadline, l.Deadline) && !earlier(spec.MaxSilence, l.MaxSilence)
-	return l
+	spec.Cancel = spec.Cancel || max(spec.Deadline, 0) == deadline && max(spec.MaxSilence, 0) == silence
+	return spec
 }
-
-// earlier compares two limits, of which one that is not positive is none.
-func earlier(a, b time.Duration) bool { return a > 0 && (b <= 0 || a < b) }
 
 type heartbeats struct {
 	interceptor.ActivityOutboundInterceptorBase

@@ -23,3 +23,11 @@ func Limit(ctx context.Context) time.Duration {
 	left := max(time.Until(deadline), 0)
 	return left - Lead(left)
 }
+
+// Earliest returns the earlier of two limits, of which one that is not positive is none.
+func Earliest(own, engines time.Duration) time.Duration {
+	if engines > 0 && (own <= 0 || engines < own) {
+		return engines
+	}
+	return own
+}
