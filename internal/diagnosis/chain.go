@@ -95,7 +95,7 @@ func (d *diagnosis) addCall(f *diagnose.Finding, o *observation) {
 	if o.chain.Proven() && !o.chain.Divided && !o.chain.Cycle {
 		f.PeerName = end.PeerName()
 	}
-	if o.proven && end.Direct {
-		f.Local = o.socket.Local
+	if o.peer.Proven && end.Direct {
+		f.Local = o.peer.Socket.Local
 	}
 }

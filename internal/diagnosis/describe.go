@@ -8,7 +8,6 @@ import (
 	"github.com/stuckdump/stuckdump/internal/classify"
 	"github.com/stuckdump/stuckdump/internal/dumpops"
 	"github.com/stuckdump/stuckdump/internal/explain"
-	"github.com/stuckdump/stuckdump/internal/peer"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/internal/verdict"
 	"github.com/stuckdump/stuckdump/internal/waitgraph"
@@ -19,7 +18,6 @@ import (
 // A diagnosis makes the findings of one dump.
 type diagnosis struct {
 	graph   *waitgraph.Graph
-	peers   *peer.Finder
 	views   map[*classify.Class]*view
 	behinds map[behindKey]behind
 }
@@ -27,7 +25,7 @@ type diagnosis struct {
 // newDiagnosis also returns the goroutine of each run, or nil.
 func newDiagnosis(graph *waitgraph.Graph, runs []Run) (*diagnosis, []*waitgraph.Wait) {
 	found := graph.Match(runs)
-	return &diagnosis{graph: graph, peers: peer.NewFinder(graph), views: map[*classify.Class]*view{}, behinds: map[behindKey]behind{}}, found
+	return &diagnosis{graph: graph, views: map[*classify.Class]*view{}, behinds: map[behindKey]behind{}}, found
 }
 
 // An observation is a wait with all that was found out about it.
@@ -36,23 +34,12 @@ type observation struct {
 	chain   waitgraph.Chain
 	verdict verdict.Judgement
 	job     string
-	// socket is the connection that the root waits on. It is proven, or else likely says how it was inferred.
-	socket *stackdump.Socket
-	proven bool
-	likely peer.Likely
+	peer    waitgraph.Peer
 }
 
 func (d *diagnosis) observe(w *waitgraph.Wait, job string) observation {
-	o := observation{Wait: w, chain: d.graph.Chain(w), job: job}
-	switch end := o.chain.End; {
-	case o.chain.Divided || o.chain.Cycle || !end.Phase.Network():
-	case end.Socket == nil:
-		o.likely = d.peers.Infer(end)
-		o.socket = o.likely.Socket
-	case end.Socket.Peer != "":
-		o.socket, o.proven = end.Socket, o.chain.Proven()
-	}
-	return o
+	chain := d.graph.Chain(w)
+	return observation{Wait: w, chain: chain, job: job, peer: d.graph.Peer(chain)}
 }
 
 // finding describes one goroutine.
@@ -72,13 +59,13 @@ func (d *diagnosis) finding(o *observation, minWait time.Duration) diagnose.Find
 	d.addChain(&f, o)
 	f.NeverEnds = f.NeverEnds || o.verdict.Reason == verdict.AllAsleep
 	d.addResource(&f, o)
-	addEvidence(&f, explain.LikelyPeer(o.likely))
-	if o.socket != nil {
-		f.PeerState = explain.PeerState(o.socket, o.chain.End.Phase, f.Advancing)
-		if o.proven {
-			f.Peer = o.socket.Peer
+	addEvidence(&f, explain.LikelyPeer(o.peer))
+	if o.peer.Socket != nil {
+		f.PeerState = explain.PeerState(o.peer.Socket, o.chain.End.Phase, f.Advancing)
+		if o.peer.Proven {
+			f.Peer = o.peer.Socket.Peer
 		} else {
-			f.LikelyPeer = o.socket.Peer
+			f.LikelyPeer = o.peer.Socket.Peer
 		}
 	}
 	f.Fix = explain.Fix(d.graph, o.chain, o.verdict, &f)
@@ -104,8 +91,8 @@ func (d *diagnosis) addResource(f *diagnose.Finding, o *observation) {
 		return
 	}
 	var socket *stackdump.Socket
-	if o.proven {
-		socket = o.socket
+	if o.peer.Proven {
+		socket = o.peer.Socket
 	}
 	f.Resource, f.NextStep = explain.Resource(o.chain.End.Resource()), explain.NextStep(d.graph, o.chain.End, socket)
 }

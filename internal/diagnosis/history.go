@@ -38,7 +38,7 @@ func (h *History) Diagnose() Result {
 		return Result{}
 	}
 	d, _ := newDiagnosis(h.latest, h.input.Runs)
-	result := d.process(verdict.New(&h.seen, d.peers, h.input.Ignore), h.input.MinWait)
+	result := d.process(verdict.New(&h.seen, h.input.Ignore), h.input.MinWait)
 	if p := h.latest.Dump.Program; p != nil && p.State.Suspended() {
 		result.Findings = slices.Insert(result.Findings, 0, suspension(p, h.seen.Suspended()))
 	}

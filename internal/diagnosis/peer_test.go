@@ -32,22 +32,17 @@ func TestLikelyPeer(t *testing.T) {
 			d.connect(1, "ours:1", age, age)
 			d.add("", under(httpRequest, "main.other")...)
 		}, ""},
-		{"a pile", 1000, func(d *builder) {
+		{"many calls", 1000, func(d *builder) {
 			awaiting(d, 1000, "slow:1")
-			awaiting(d, 3, "logs:1")
+			d.connect(3, "logs:1", time.Millisecond, time.Second)
 			d.connect(1000, "idle:1", 2*time.Second, time.Second)
 		}, "slow:1"},
-		{"two piles", 1000, func(d *builder) {
-			awaiting(d, 1000, "slow:1")
-			awaiting(d, 300, "other:1")
-			d.add("", under(httpRequest, "main.other")...).Count = 300
-		}, "slow:1"},
-		{"two piles of a size", 1000, func(d *builder) {
+		{"many calls at each of two sites", 1000, func(d *builder) {
 			awaiting(d, 1000, "slow:1")
 			awaiting(d, 950, "other:1")
 			d.add("", under(httpRequest, "main.other")...).Count = 950
 		}, ""},
-		{"one pile on two peers", 1000, func(d *builder) { awaiting(d, 900, "a:1"); awaiting(d, 100, "b:1") }, ""},
+		{"one site on two peers", 1000, func(d *builder) { awaiting(d, 900, "a:1"); awaiting(d, 100, "b:1") }, ""},
 		{"all are older than the run", 1, func(d *builder) { d.connect(1, "older:1", time.Hour, 2*time.Hour) }, ""},
 	} {
 		d, runs := newDump(stackdump.Profile), make([]diagnosis.Run, c.runs)

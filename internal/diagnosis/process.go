@@ -117,13 +117,13 @@ func (g *group) add(o *observation) {
 	if o.verdict.Reason.Stuck() {
 		g.stuck += o.G.Count
 	}
-	if o.socket != nil {
+	if o.peer.Socket != nil {
 		if g.peers == nil {
 			g.peers = map[string]int{}
 		}
-		g.peers[o.socket.Peer] += o.G.Count
+		g.peers[o.peer.Socket.Peer] += o.G.Count
 	}
-	if o.proven {
+	if o.peer.Proven {
 		g.sure += o.G.Count
 	}
 	if o.G.ID != 0 && len(g.ids) < maxIDs {

@@ -4,7 +4,6 @@ import (
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/classify"
 	"github.com/stuckdump/stuckdump/internal/explain"
-	"github.com/stuckdump/stuckdump/internal/peer"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/internal/verdict"
 	"github.com/stuckdump/stuckdump/internal/waitgraph"
@@ -52,7 +51,7 @@ func Runs(dump *stackdump.Dump, runs []Run) []RunFinding {
 		phase, root        *rules.Rule
 		job, rootJob       string
 		doubt              waitgraph.Doubt
-		likely             peer.Likely
+		peer               waitgraph.Peer
 		overdue            bool
 	}
 	described := map[likeness]*diagnose.Finding{}
@@ -70,7 +69,7 @@ func Runs(dump *stackdump.Dump, runs []Run) []RunFinding {
 		o := d.observe(w, run.Job)
 		o.verdict = verdict.OfRun(d.graph, o.chain, run)
 		end := o.chain.End
-		key := likeness{w.Bucket, end.Bucket, w.Phase, end.Phase, run.Job, end.Job(), end.Doubt, o.likely, run.Overdue}
+		key := likeness{w.Bucket, end.Bucket, w.Phase, end.Phase, run.Job, end.Job(), end.Doubt, o.peer, run.Overdue}
 		f := described[key]
 		if f == nil {
 			f = new(d.finding(&o, 0))

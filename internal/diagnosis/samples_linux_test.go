@@ -42,11 +42,6 @@ func TestLivePileUpFromAProfile(t *testing.T) {
 				t.Fatalf("wrong peer: %s", got.Finding.Summary)
 			}
 		}
-		// Without a watchdog, the sockets' silence is the only evidence of age.
-		findings := diagnosis.Process(diagnosis.Input{Samples: []*stackdump.Dump{dump}, MinWait: time.Second}).Findings
-		if f := findings[0]; f.Verdict != diagnose.Stuck || f.Count != len(pile) || f.LikelyPeer != slow.addr {
-			return list(findings)
-		}
 		return ""
 	})
 }

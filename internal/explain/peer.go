@@ -49,7 +49,7 @@ func tcpState(s *stackdump.Socket, phase *rules.Rule, advancing bool) string {
 	case peer.NotReading(s):
 		return fmt.Sprintf("has closed its window, with %s waiting and nothing sent for %v: it is not reading", words.Plural(t.Unsent, "byte"), rounded(t.SinceSent))
 	case t.State != "established":
-		return fmt.Sprintf("has a half-closed connection (%s); nothing received for %v", t.State, rounded(waitgraph.Silence(s)))
+		return fmt.Sprintf("has a half-closed connection (%s); nothing received for %v", t.State, rounded(peer.Silence(s)))
 	case advancing && t.BytesReceived > 0:
 		return fmt.Sprintf("is answering: it last sent data %v ago", rounded(t.SinceReceived))
 	case t.Unacked+t.Unsent > 0:
@@ -58,7 +58,7 @@ func tcpState(s *stackdump.Socket, phase *rules.Rule, advancing bool) string {
 		return fmt.Sprintf("has acknowledged all we sent, and has let us send no more for %v: it is not reading", rounded(t.SinceSent)) + lastHeard(s)
 	}
 	// Silence counts from the request, and not from the answer before it.
-	return fmt.Sprintf("has acknowledged all we sent; nothing received for %v", rounded(waitgraph.Silence(s))) + lastHeard(s)
+	return fmt.Sprintf("has acknowledged all we sent; nothing received for %v", rounded(peer.Silence(s))) + lastHeard(s)
 }
 
 // lastHeard says what keep-alive probes have shown since the connection fell silent.
@@ -67,7 +67,7 @@ func lastHeard(s *stackdump.Socket) string {
 	switch t := s.TCP; {
 	case t.Probes > 0:
 		return fmt.Sprintf(", and its host, last heard %v ago, has not answered a keep-alive probe", rounded(t.SinceAck))
-	case t.SinceAck+delayedAck < waitgraph.Silence(s):
+	case t.SinceAck+delayedAck < peer.Silence(s):
 		return fmt.Sprintf(", though its host answered a keep-alive probe %v ago", rounded(t.SinceAck))
 	}
 	return ""
@@ -83,18 +83,13 @@ func rounded(d time.Duration) time.Duration {
 	return d.Truncate(time.Millisecond)
 }
 
-// LikelyPeer says what a peer was inferred from.
-func LikelyPeer(l peer.Likely) string {
-	switch l.Basis {
-	case peer.OnlyPeer:
-		return "The peer is inferred: the process has connected to no other."
-	case peer.OnlyPeerInRun:
-		return "The peer is inferred: no connection to any other has been used since the run began."
-	case peer.SocketTable:
-		return fmt.Sprintf("The peer is inferred from the socket table: %s to it in the state that this wait implies, and %s here.",
-			words.Plural(l.Connections, "connection"), words.Plural(l.Goroutines, "goroutine"))
-	}
-	return ""
+// LikelyPeer says what a peer was inferred from, if it was.
+func LikelyPeer(p waitgraph.Peer) string { return peerBases[p.Basis] }
+
+var peerBases = map[waitgraph.PeerBasis]string{
+	waitgraph.OnlyPeer:       "The peer is inferred: the process has connected to no other.",
+	waitgraph.OnlyPeerInRun:  "The peer is inferred: no connection to any other has been used since the run began.",
+	waitgraph.OnlySilentPeer: "The peer is inferred: no other has a connection that is silent in the state that this wait implies.",
 }
 
 // SeveralPeers lists the peers of a finding, given the number of goroutines on each.

@@ -3,7 +3,6 @@ package peer
 import (
 	"time"
 
-	"github.com/stuckdump/stuckdump/internal/waitgraph"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -30,5 +29,13 @@ func Lost(s *stackdump.Socket, minWait time.Duration) bool {
 	if Unreachable(s) {
 		return s.TCP.SinceAck >= minWait || s.TCP.Retransmits >= outage || s.TCP.Probes > unanswered
 	}
-	return NotReading(s) && minWait > 0 && waitgraph.Silence(s) >= minWait
+	return NotReading(s) && minWait > 0 && Silence(s) >= minWait
+}
+
+// Silence is how long no data has moved either way.
+func Silence(s *stackdump.Socket) time.Duration {
+	if s == nil || s.TCP == nil {
+		return 0
+	}
+	return min(s.TCP.SinceSent, s.TCP.SinceReceived)
 }

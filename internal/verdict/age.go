@@ -19,7 +19,7 @@ func (j *Judge) measure(w *waitgraph.Wait, t *track) Judgement {
 			v.Age = min(v.Age, between(worker.since, j.Dump.Time))
 		}
 	}
-	v.Age = max(v.Age, j.silentFor(w, v.Progress))
+	v.Age = max(v.Age, silentFor(w, v.Progress))
 	if stamp := stampOf(w, cmp.Or(w.Run, w.StartedBy)); stamp > v.Age && t.allows(stamp, j.Dump.Time) {
 		v.Age, v.Stamped = stamp, true
 	}
@@ -44,7 +44,7 @@ func stampOf(w *waitgraph.Wait, run *waitgraph.Run) time.Duration {
 	}
 	// A retransmission counts as data sent.
 	if s := w.Socket; w.Direct && s.TCP != nil && s.TCP.State == "established" && s.TCP.Retransmits == 0 && w.Phase.Conn != rules.Shared {
-		stamp = min(stamp, waitgraph.Silence(s))
+		stamp = min(stamp, peer.Silence(s))
 	}
 	if run != nil && run.Elapsed > 0 {
 		stamp = min(stamp, run.Elapsed)
@@ -54,24 +54,22 @@ func stampOf(w *waitgraph.Wait, run *waitgraph.Run) time.Duration {
 
 // silentFor is how long the socket table shows a request to have gone unanswered. The runtime
 // stamps a wait only at a garbage collection, so this is often all there is.
-func (j *Judge) silentFor(w *waitgraph.Wait, p Progress) time.Duration {
+func silentFor(w *waitgraph.Wait, p Progress) time.Duration {
 	switch {
-	case !w.Phase.Bounded() && w.Phase.Kind != diagnose.NetWrite:
+	case !w.Phase.Bounded() && w.Phase.Kind != diagnose.NetWrite, w.Socket == nil:
 		return 0
 	case w.Phase.Conn == rules.Shared:
 		// HTTP/2 sends a request at once, so one that has stayed is older than its connection's silence.
 		multiplexed := w.Phase.Protocol == diagnose.HTTP2 || w.Phase.Protocol == diagnose.GRPC
 		if multiplexed && p == Stayed && w.Phase.Kind == diagnose.NetRead && (w.Direct || w.OneOf != nil && w.Socket == w.OneOf.Only()) ||
 			w.Direct && w.Park == rules.OnWrite && peer.NotReading(w.Socket) {
-			return waitgraph.Silence(w.Socket)
+			return peer.Silence(w.Socket)
 		}
 		return 0
-	case w.Socket == nil:
-		return j.peers.Infer(w).Silent
 	}
 	// An idle connection is silent too, at the moment when a request is about to be written to it.
 	if t := w.Socket.TCP; w.Direct && t != nil && (t.SinceSent <= t.SinceReceived || p == Stayed || w.Phase.Kind == diagnose.NetWrite || w.Phase.MidAnswer) {
-		return waitgraph.Silence(w.Socket)
+		return peer.Silence(w.Socket)
 	}
 	return 0
 }

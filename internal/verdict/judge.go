@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
-	"github.com/stuckdump/stuckdump/internal/peer"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/internal/waitgraph"
 	"github.com/stuckdump/stuckdump/stackdump"
@@ -15,7 +14,6 @@ import (
 // A Judge gives verdicts on the waits of a history's latest sample.
 type Judge struct {
 	*waitgraph.Graph
-	peers   *peer.Finder
 	history *History
 	ignore  func(function string) bool
 	ignored map[*waitgraph.Bucket]bool
@@ -31,10 +29,10 @@ type Judge struct {
 }
 
 // New returns a Judge. No wait with a function for which ignore is true is stuck; it may be nil.
-func New(h *History, peers *peer.Finder, ignore func(function string) bool) *Judge {
+func New(h *History, ignore func(function string) bool) *Judge {
 	g := h.latest
 	j := &Judge{
-		Graph: g, peers: peers, history: h, ignore: ignore, ignored: map[*waitgraph.Bucket]bool{},
+		Graph: g, history: h, ignore: ignore, ignored: map[*waitgraph.Bucket]bool{},
 		timedOut:  g.Dump.Crash.Kind == stackdump.TestTimeout,
 		pasted:    g.Dump.Excerpt && len(g.Waits) <= maxPasted && g.Dump.Program == nil,
 		longPolls: map[*waitgraph.Bucket]bool{}, polling: map[*rules.Rule]bool{},

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/peer"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/internal/waitgraph"
 )
@@ -60,7 +61,7 @@ func failing(w *waitgraph.Wait) bool {
 		return true
 	}
 	timeout := w.Timeout()
-	return timeout != nil && w.Direct && w.Phase.Conn != rules.Shared && waitgraph.Silence(w.Socket) > timeout.In
+	return timeout != nil && w.Direct && w.Phase.Conn != rules.Shared && peer.Silence(w.Socket) > timeout.In
 }
 
 // mayRetry reports whether w can be a step of a loop that fails.

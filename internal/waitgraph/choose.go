@@ -44,7 +44,7 @@ func (g *Graph) choose(c *Cause) {
 		preferred = append([]func(Chain) bool{deadlocked, inCycle}, blockers...)
 	}
 	surest := prefer(all, preferred...)
-	c.divided = slices.ContainsFunc(surest, func(chain Chain) bool { return chain.End.peer() != surest[0].End.peer() })
+	c.divided = slices.ContainsFunc(surest, func(chain Chain) bool { return chain.End.peerAddress() != surest[0].End.peerAddress() })
 	best := slices.MaxFunc(prefer(prefer(surest, noCancel), noTimeout), func(a, b Chain) int { return cmp.Compare(a.Start.G.Wait, b.Start.G.Wait) })
 	c.uneven = c.each && (!noCancel(best) && slices.ContainsFunc(all, noCancel) || !noTimeout(best) && slices.ContainsFunc(all, noTimeout))
 	at := slices.IndexFunc(c.Links, func(l Link) bool { return l.To == best.Start })

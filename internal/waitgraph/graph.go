@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/stuckdump/stuckdump/internal/classify"
+	"github.com/stuckdump/stuckdump/internal/peer"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -27,6 +28,7 @@ type Graph struct {
 	frames   *frameIndex
 	pools    map[*rules.Rule]*poolUsers
 	objects  *objectIndex
+	peers    *peerIndex
 	// onConnection has the goroutines that are parked on each poll descriptor.
 	onConnection map[uint64][]*Wait
 	sharing      *sharingIndex
@@ -59,7 +61,7 @@ type Wait struct {
 	// IOWorker is, of the goroutines that move data while this one stays parked, the last to have woken.
 	IOWorker *Wait
 	// OneOf, if set, has the connections of which the wait is on one.
-	OneOf *RecentPeers
+	OneOf *peer.Recent
 	// Run is the innermost known run on this goroutine, or the overdue one that it is nested in.
 	// StartedBy is the run that this goroutine seems to work for.
 	Run, StartedBy *Run

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/peer"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -15,7 +16,7 @@ type helperIndex struct {
 	linked map[uint64][]*Wait
 	// incomplete is set if the dump lacks the receiver or the parent of any.
 	incomplete bool
-	recent     RecentPeers
+	recent     peer.Recent
 	counts     *tally
 }
 

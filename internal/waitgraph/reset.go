@@ -89,7 +89,7 @@ func (g *Graph) refuse(w *Wait, run *Run, ws workers) Refusal {
 		return Accepting
 	case w.Phase.Conn == rules.Shared:
 		return Multiplexed
-	case !g.NamesSockets():
+	case !g.namesSockets():
 		return NoSockets
 	case s == nil || !w.Direct:
 		return SocketUnknown
@@ -97,7 +97,7 @@ func (g *Graph) refuse(w *Wait, run *Run, ws workers) Refusal {
 		return NotTCP
 	case w.G.State == "runnable" || w.G.State == "running":
 		return Returning
-	case w != ws.members[0] && run.Elapsed > 0 && Silence(s) > run.Elapsed+CaptureSlack:
+	case w != ws.members[0] && run.beganAfter(s):
 		return OlderThanRun
 	case g.Dump.Excerpt:
 		return NotWhole

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/stuckdump/stuckdump/internal/classify"
+	"github.com/stuckdump/stuckdump/internal/peer"
+	"github.com/stuckdump/stuckdump/stackdump"
 )
 
 // The pprof labels that a run passes on to the goroutines that it starts.
@@ -21,8 +23,8 @@ const (
 	// StampError is by how much a traceback may overstate a wait. A collection stamps blocked goroutines
 	// with the time of the collection before, and the runtime forces one every two minutes.
 	StampError = 2 * time.Minute
-	// CaptureSlack allows for the time between reading a run's age and reading its socket.
-	CaptureSlack = 250 * time.Millisecond
+	// captureSlack allows for the time between reading a run's age and reading its socket.
+	captureSlack = 250 * time.Millisecond
 )
 
 // A Run is one execution of a job, as its watchdog knows it.
@@ -95,4 +97,9 @@ func (w *Wait) made(s *classify.Symbol) bool {
 // contains reports whether other is nested in run, at any depth.
 func (run *Run) contains(other *Run) bool {
 	return other != nil && slices.ContainsFunc(run.Nested, func(nested Run) bool { return nested.ID == other.ID || nested.contains(other) })
+}
+
+// beganAfter reports whether a connection has been silent since before the run began. The run may be nil.
+func (run *Run) beganAfter(s *stackdump.Socket) bool {
+	return run != nil && run.Elapsed > 0 && peer.Silence(s) > run.Elapsed+captureSlack
 }

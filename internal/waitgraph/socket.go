@@ -1,58 +1,15 @@
 package waitgraph
 
 import (
-	"cmp"
 	"slices"
-	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
-// Silence is how long no data has moved either way.
-func Silence(s *stackdump.Socket) time.Duration {
-	if s == nil || s.TCP == nil {
-		return 0
-	}
-	return min(s.TCP.SinceSent, s.TCP.SinceReceived)
-}
-
-// RecentPeers keeps, of some connections, the one that was used last and the last to any other peer.
-type RecentPeers struct{ First, Second *stackdump.Socket }
-
-// unidentified stands for a connection of which nothing is known, so it rivals every other.
-var unidentified stackdump.Socket
-
-// Add takes a connection into account, or with nil one of which nothing is known.
-func (r *RecentPeers) Add(s *stackdump.Socket) {
-	switch s = cmp.Or(s, &unidentified); {
-	case r.First == nil:
-		r.First = s
-	case s.Peer == r.First.Peer:
-		if Silence(s) < Silence(r.First) {
-			r.First = s
-		}
-	case Silence(s) < Silence(r.First):
-		r.First, r.Second = s, r.First
-	case r.Second == nil || Silence(s) < Silence(r.Second):
-		r.Second = s
-	}
-}
-
-// Unidentified reports whether nothing is known of the connection that was used last.
-func (r *RecentPeers) Unidentified() bool { return r.First == &unidentified }
-
-// Only returns a connection if all of them have its peer.
-func (r *RecentPeers) Only() *stackdump.Socket {
-	if r.First == nil || r.First.Peer == "" || r.Second != nil {
-		return nil
-	}
-	return r.First
-}
-
-// NamesSockets reports whether the dump ties sockets to the goroutines that wait on them.
-func (g *Graph) NamesSockets() bool { return len(g.sockets) > 0 }
+// namesSockets reports whether the dump ties sockets to the goroutines that wait on them.
+func (g *Graph) namesSockets() bool { return len(g.sockets) > 0 }
 
 func (g *Graph) findSockets() {
 	for i := range g.Dump.Sockets {
@@ -114,7 +71,7 @@ func (g *Graph) writeStalled(w *Wait) bool {
 	return writer != nil && writer != w && writer.caller() != w
 }
 
-func (w *Wait) peer() string {
+func (w *Wait) peerAddress() string {
 	if w.Socket == nil {
 		return ""
 	}
@@ -129,4 +86,25 @@ func (w *Wait) PeerName() string {
 		}
 	}
 	return ""
+}
+
+// A Peer is the connection that the end of a chain waits on. It is zero for none.
+type Peer struct {
+	Socket *stackdump.Socket
+	// Proven is set if the dump names the connection and every link is proven.
+	Proven bool
+	// Basis is set if the dump does not name it.
+	Basis PeerBasis
+}
+
+// Peer finds the connection at the end of a chain, unless the wait is behind other peers too.
+func (g *Graph) Peer(c Chain) Peer {
+	switch end := c.End; {
+	case c.Divided || c.Cycle || !end.Phase.Network():
+	case end.Socket == nil:
+		return g.inferPeer(end)
+	case end.Socket.Peer != "":
+		return Peer{Socket: end.Socket, Proven: c.Proven()}
+	}
+	return Peer{}
 }
