@@ -78,8 +78,6 @@ type Finding struct {
 	TooYoung bool `json:"too_young,omitempty"`
 	// Leak marks a waiting finding that never ends, but is an idle receive that nothing waits for.
 	Leak bool `json:"leak,omitempty"`
-	// Priority orders the findings of one verdict: the higher, the likelier to be the hang.
-	Priority int `json:"priority,omitempty"`
 	// Goroutines has the ids of the first few members, where the dump has ids.
 	Goroutines []uint64 `json:"goroutines,omitempty"`
 	// Sources names the processes that have this finding, when several were merged.
@@ -100,8 +98,7 @@ type Root struct {
 
 // A Link is one step from a wait towards its cause: the goroutine that the one before it waits for.
 type Link struct {
-	// Via is what the one before waits on, such as "lock" or "channel".
-	Via string `json:"via"`
+	Via Via `json:"via"`
 	// Goroutine is the id, where the dump has ids.
 	Goroutine uint64 `json:"goroutine,omitempty"`
 	Job       string `json:"job,omitempty"`
@@ -118,6 +115,20 @@ type Link struct {
 	// Summary is the link in one line.
 	Summary string `json:"summary"`
 }
+
+// A Via is what one goroutine waits on for another.
+type Via string
+
+// The things that goroutines wait on for each other.
+const (
+	ViaLock       Via = "lock"
+	ViaChannel    Via = "channel"
+	ViaWaitGroup  Via = "waitgroup"
+	ViaCond       Via = "cond"
+	ViaPool       Via = "pool"
+	ViaSharedCall Via = "singleflight"
+	ViaConnection Via = "connection"
+)
 
 // A Frame is a call in a finding's stack.
 type Frame struct {

@@ -36,12 +36,13 @@ type Class struct {
 	NamedRetry  bool // in functions that are named for trying again
 }
 
+// The functions that call a server's handlers, and tests.
 var (
-	handlerHosts = rules.Frames{
+	HandlerHosts = rules.Frames{
 		"net/http.serverHandler.ServeHTTP", rules.HTTP2Package + ".(*serverConn).runHandler", "net/rpc.(*service).call",
 		"google.golang.org/grpc.(*Server).handleStream",
 	}
-	testHosts = rules.Frames{"testing.tRunner", "testing.(*B).runN", "testing.runExample"}
+	TestHosts = rules.Frames{"testing.tRunner", "testing.(*B).runN", "testing.runExample"}
 )
 
 // Classify works out what follows from a stack and the runtime's name for its state.
@@ -63,7 +64,7 @@ func (c *Classifier) Classify(stack *stackdump.Stack, state string) *Class {
 		}
 	}
 	k.Park = parkOf(k.Symbols, k.Names, k.Inner, state, c.layout.hidesRuntime())
-	k.Serving, k.Testing = handlerHosts.Among(k.Names), testHosts.Among(k.Names)
+	k.Serving, k.Testing = HandlerHosts.Among(k.Names), TestHosts.Among(k.Names)
 	wrapper := k.findReach()
 	k.Foreign = k.Reach == len(k.Symbols)
 	k.Match = c.Table.Match(rules.Call{Names: k.Names[:k.Reach], Inner: k.Inner, Park: k.Park, Bare: k.NearestDependency() == ""})

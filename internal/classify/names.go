@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/stuckdump/stuckdump/internal/rules"
+	"github.com/stuckdump/stuckdump/stackdump"
 )
 
 // NamedLongPoll reports whether the functions on the stack of a request say that it is meant to wait.
@@ -26,15 +27,23 @@ func (k *Class) relaysStream() bool {
 
 // NamedStream reports whether the functions around a read say that it is meant to go on for ever.
 func (k *Class) NamedStream() bool {
-	return k.named(func(s *Symbol) bool { return hasAny(s.words(), streamWords) })
+	return k.named(func(s *Symbol) bool { return hasAny(wordsOf(s.Name), streamWords) })
 }
+
+// NamesStream is NamedStream for a finding's site and its callers.
+func NamesStream(site stackdump.Frame, callers []stackdump.Frame) bool {
+	says := func(f stackdump.Frame) bool { return hasAny(wordsOf(f.Func), streamWords) }
+	return says(site) || slices.ContainsFunc(callers[:min(len(callers), nearestCallers)], says)
+}
+
+// nearestCallers is how many callers of a site may say by their names what it does.
+const nearestCallers = 2
 
 var streamWords = set("subscribe subscriber subscription consume consumer watch watcher tail follow listen listener pump sse")
 
 // named reports whether the site, one of its nearest callers, or a library that it calls has such a name.
 func (k *Class) named(says func(*Symbol) bool) bool {
-	const callers = 2
-	return slices.ContainsFunc(k.Symbols[:min(k.Reach+1+callers, len(k.Symbols))], func(s *Symbol) bool {
+	return slices.ContainsFunc(k.Symbols[:min(k.Reach+1+nearestCallers, len(k.Symbols))], func(s *Symbol) bool {
 		return s.Origin != Standard && s.Origin != Own && says(s)
 	})
 }
@@ -46,10 +55,10 @@ func (k *Class) namedRetry() bool {
 		return false
 	}
 	at := k.Inner
-	if at < k.Entry() && hasAny(k.Symbols[at].words(), pauseWords) && !hasAny(k.Symbols[at].words(), retryWords) {
+	if at < k.Entry() && hasAny(wordsOf(k.Symbols[at].Name), pauseWords) && !hasAny(wordsOf(k.Symbols[at].Name), retryWords) {
 		at++
 	}
-	words := k.Symbols[at].words()
+	words := wordsOf(k.Symbols[at].Name)
 	// A select in a function that connects is mostly the wait for the connection to end.
 	return (hasAny(words, retryWords) || k.Park == rules.OnSleep && hasAny(words, connectWords)) &&
 		(at < k.Reach || k.CalledByProgram() && at < k.Entry()) && !hasAny(words, loopWords)

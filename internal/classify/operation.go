@@ -22,7 +22,7 @@ var requestWords = set("query prepare ping commit handshake")
 
 // makesRequest reports whether a method is named for one exchange with a peer.
 func (s *Symbol) makesRequest() bool {
-	words := s.words()
+	words := wordsOf(s.Name)
 	return s.Method() != "" && len(words) > 0 && requestWords[words[0]] && !hasAny(words, loopWords) && !hasAny(words, streamWords) && !s.mentions("stream")
 }
 

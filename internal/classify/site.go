@@ -49,7 +49,7 @@ func ownWait(callee *Symbol) bool {
 // hooked reports whether the frames inside position end are within a call that a rule lists as hooks.
 func (k *Class) hooked(end int) bool {
 	for _, s := range k.Symbols[end:] {
-		if s.Name == RunFunc || handlerHosts.Match(s.Name) {
+		if s.Name == RunFunc || HandlerHosts.Match(s.Name) {
 			break
 		}
 		if s.Hosts {

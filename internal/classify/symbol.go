@@ -43,9 +43,9 @@ func (s *Symbol) mentions(words ...string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
 }
 
-// words splits the name of the declared function or method at its capitals, in lower case.
-func (s *Symbol) words() []string {
-	name := Enclosing(s.Name)
+// wordsOf splits the name of the declared function or method at its capitals, in lower case.
+func wordsOf(function string) []string {
+	name := Enclosing(function)
 	words := camelWord().FindAllString(name[strings.LastIndexByte(name, '.')+1:], -1)
 	for i := range words {
 		words[i] = strings.ToLower(words[i])

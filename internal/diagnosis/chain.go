@@ -74,7 +74,7 @@ func (d *diagnosis) behind(o *observation) behind {
 func link(l waitgraph.Link) diagnose.Link {
 	to := l.To
 	shown := diagnose.Link{
-		Via: string(l.Via), Goroutine: to.G.ID, Job: to.Job(), Kind: to.Phase.Kind, What: explain.What(to.Phase),
+		Via: l.Via, Goroutine: to.G.ID, Job: to.Job(), Kind: to.Phase.Kind, What: explain.What(to.Phase),
 		Site: to.Site, Inferred: !l.Proven(), Summary: explain.Link(l),
 	}
 	if l.Lock != nil {

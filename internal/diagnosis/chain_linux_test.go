@@ -41,7 +41,7 @@ type reading struct {
 func chainOf(f *diagnose.Finding) string {
 	var links []string
 	for _, l := range f.Chain {
-		link := l.Via + " " + l.Site.Func[strings.LastIndexByte(l.Site.Func, '.')+1:]
+		link := string(l.Via) + " " + l.Site.Func[strings.LastIndexByte(l.Site.Func, '.')+1:]
 		if l.Inferred {
 			link += "?"
 		}

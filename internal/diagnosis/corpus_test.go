@@ -60,7 +60,7 @@ func process(dumps ...*stackdump.Dump) diagnosis.Result {
 func list(findings []diagnose.Finding) string {
 	var b strings.Builder
 	for _, f := range findings {
-		fmt.Fprintf(&b, "\n%s %s/%s x%d job=%q p%d %s %q", f.Verdict, f.Kind, f.Protocol, f.Count, f.Job, f.Priority, f.Summary, f.Evidence)
+		fmt.Fprintf(&b, "\n%s %s/%s x%d job=%q %s %q", f.Verdict, f.Kind, f.Protocol, f.Count, f.Job, f.Summary, f.Evidence)
 	}
 	return b.String()
 }

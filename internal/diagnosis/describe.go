@@ -46,7 +46,7 @@ func (d *diagnosis) observe(w *waitgraph.Wait, job string) observation {
 func (d *diagnosis) finding(o *observation, minWait time.Duration) diagnose.Finding {
 	f := diagnose.Finding{
 		Verdict: diagnose.Waiting, Kind: o.Phase.Kind, Protocol: o.Phase.Protocol, Count: 1, Job: o.job, Site: o.Site, What: explain.What(o.Phase),
-		WaitSeconds: o.verdict.Age.Seconds(), WaitApproximate: o.verdict.Stamped, Priority: o.priority(), Stack: d.stack(o.Class),
+		WaitSeconds: o.verdict.Age.Seconds(), WaitApproximate: o.verdict.Stamped, Stack: d.stack(o.Class),
 		Callers: d.view(o.Class).callers, Advancing: o.verdict.Advancing, Leak: o.verdict.Reason == verdict.Leak,
 	}
 	if o.verdict.Reason.Stuck() {

@@ -11,28 +11,6 @@ import (
 // maxIDs is how many goroutines a finding names.
 const maxIDs = 10
 
-// Sort orders findings by what to look at first.
-func Sort(findings []diagnose.Finding) {
-	order := make([]*diagnose.Finding, len(findings))
-	unsorted := slices.Clone(findings)
-	for i := range unsorted {
-		order[i] = &unsorted[i]
-	}
-	slices.SortStableFunc(order, func(a, b *diagnose.Finding) int {
-		if c := cmp.Or(compareVerdicts(a, b), cmp.Compare(b.Priority, a.Priority), cmp.Compare(b.Count, a.Count), cmp.Compare(b.WaitSeconds, a.WaitSeconds)); c != 0 {
-			return c
-		}
-		return cmp.Or(cmp.Compare(a.Site.Func, b.Site.Func), cmp.Compare(a.Site.Line, b.Site.Line), cmp.Compare(a.Job, b.Job), cmp.Compare(a.Summary, b.Summary))
-	})
-	for i, f := range order {
-		findings[i] = *f
-	}
-}
-
-func compareVerdicts(a, b *diagnose.Finding) int {
-	return cmp.Compare(inOrder(b.Verdict == diagnose.Stuck), inOrder(a.Verdict == diagnose.Stuck))
-}
-
 // Fold makes one finding of several that wait in the same way. Counts add up, the one that has
 // waited longest speaks for the rest, and a peer is kept only if it is everyone's.
 func Fold(findings []*diagnose.Finding) diagnose.Finding {
@@ -43,7 +21,7 @@ func Fold(findings []*diagnose.Finding) diagnose.Finding {
 		if a == b {
 			return 0
 		}
-		return cmp.Or(compareVerdicts(a, b), cmp.Compare(b.WaitSeconds, a.WaitSeconds), cmp.Compare(inOrder(a.WaitApproximate), inOrder(b.WaitApproximate)),
+		return cmp.Or(trueFirst(isStuck(a), isStuck(b)), cmp.Compare(b.WaitSeconds, a.WaitSeconds), trueFirst(!a.WaitApproximate, !b.WaitApproximate),
 			slices.Compare(a.Evidence, b.Evidence), cmp.Compare(a.PeerState, b.PeerState))
 	})
 	folded := *first
@@ -53,7 +31,6 @@ func Fold(findings []*diagnose.Finding) diagnose.Finding {
 	for _, f := range findings {
 		folded.Count += f.Count
 		folded.TooYoung = folded.TooYoung || f.TooYoung && folded.Verdict == diagnose.Waiting
-		folded.Priority = max(folded.Priority, f.Priority)
 		if f.WaitSeconds > folded.WaitSeconds {
 			folded.WaitSeconds, folded.WaitApproximate = f.WaitSeconds, f.WaitApproximate
 		}

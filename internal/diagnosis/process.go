@@ -2,7 +2,6 @@ package diagnosis
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"time"
 
@@ -74,7 +73,7 @@ func suspension(p *stackdump.Program, age time.Duration) diagnose.Finding {
 	what, nextStep := explain.Suspended(p)
 	return diagnose.Finding{
 		Verdict: diagnose.Stuck, Kind: diagnose.Unknown, Count: 1, What: what, Summary: what, HonoursContext: diagnose.No, NextStep: nextStep,
-		WaitSeconds: age.Seconds(), Priority: math.MaxInt32, Evidence: []string{}, Stack: []diagnose.Frame{},
+		WaitSeconds: age.Seconds(), Evidence: []string{}, Stack: []diagnose.Frame{},
 	}
 }
 

@@ -42,7 +42,7 @@ func cycle(c waitgraph.Chain) string {
 	switch {
 	case c.ReadsTwice():
 		return "a read lock is taken twice, and a writer that came in between waits for the first RLock and holds up the second"
-	case len(loop) == 1 && loop[0].Via != waitgraph.ViaLock:
+	case len(loop) == 1 && loop[0].Via != diagnose.ViaLock:
 		return located(loop[0].From.Site) + " waits for what its own goroutine does only later"
 	case len(loop) == 1:
 		return located(loop[0].From.Site) + " waits for a lock that its own goroutine holds"

@@ -24,7 +24,7 @@ func Fix(g *waitgraph.Graph, c waitgraph.Chain, v verdict.Judgement, f *diagnose
 		return breakCycle(c)
 	case w.Described && c.End != w && c.End.Background:
 		return w.Phase.Fix.Change // the program has no say in a library's own goroutine
-	case len(c.Links) > 0 && c.Links[0].Via == waitgraph.ViaConnection:
+	case len(c.Links) > 0 && c.Links[0].Via == diagnose.ViaConnection:
 		return w.Phase.Fix.Change // ending the other call leaves its write blocked
 	}
 	fix := fixRoot(c.End, g.Cause(c.End).Unlinked, v, f.ContextReached != nil && !*f.ContextReached)
@@ -42,7 +42,7 @@ func Fix(g *waitgraph.Graph, c waitgraph.Chain, v verdict.Judgement, f *diagnose
 
 // onOwnLock reports whether the link is through a lock that the program takes itself, and so can give up sooner.
 func onOwnLock(l waitgraph.Link) bool {
-	return l.Via == waitgraph.ViaLock && l.From.Row == rules.General(rules.OnLock) && l.From.NearestDependency() == ""
+	return l.Via == diagnose.ViaLock && l.From.Row == rules.General(rules.OnLock) && l.From.NearestDependency() == ""
 }
 
 func breakCycle(c waitgraph.Chain) string {
@@ -54,7 +54,7 @@ func breakCycle(c waitgraph.Chain) string {
 	}
 	locks := 0
 	for _, l := range loop {
-		if l.Via == waitgraph.ViaLock {
+		if l.Via == diagnose.ViaLock {
 			locks++
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/classify"
 	"github.com/stuckdump/stuckdump/internal/waitgraph"
 	"github.com/stuckdump/stuckdump/internal/words"
@@ -42,11 +43,11 @@ func role(l waitgraph.Link) string {
 		return "took the read lock at " + shortLocation(l.Lock.At)
 	case l.Lock != nil:
 		return "took the lock at " + shortLocation(l.Lock.At)
-	case l.Via == waitgraph.ViaConnection:
+	case l.Via == diagnose.ViaConnection:
 		return "is writing to the same connection"
-	case l.Via == waitgraph.ViaSharedCall:
+	case l.Via == diagnose.ViaSharedCall:
 		return "is making the shared call"
-	case l.Via == waitgraph.ViaPool:
+	case l.Via == diagnose.ViaPool:
 		return "holds a place in the pool"
 	}
 	return uses[l.Use]

@@ -117,7 +117,7 @@ func Everywhere(text string) diagnose.Finding {
 		Root: &diagnose.Root{Kind: diagnose.Kind(text), Site: f.Frame, Job: text + "2", What: text, Stack: stack},
 		Peer: text, LikelyPeer: text, PeerState: text, HonoursContext: diagnose.Answer(text), What: text, Summary: text, Fix: text,
 		Code: text, Cause: text, PanicSite: text, PanicLocation: text, HeldAt: text, PeerName: text, Resource: text, NextStep: text,
-		Callers: []stackdump.Frame{f.Frame}, Chain: []diagnose.Link{{Via: text, Job: text, HeldAt: text, Kind: diagnose.Kind(text), What: text, Site: f.Frame, Summary: text}},
+		Callers: []stackdump.Frame{f.Frame}, Chain: []diagnose.Link{{Via: diagnose.Via(text), Job: text, HeldAt: text, Kind: diagnose.Kind(text), What: text, Site: f.Frame, Summary: text}},
 		Evidence: []string{text}, Sources: []string{text}, Stack: stack,
 	}
 }

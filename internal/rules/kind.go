@@ -23,15 +23,21 @@ var titles = map[diagnose.Kind]string{
 	diagnose.Unknown:     "unknown wait",
 }
 
-// Network reports whether the wait is for a peer.
-func (r *Rule) Network() bool {
-	return r.Kind == diagnose.NetRead || r.Kind == diagnose.NetWrite || r.Kind == diagnose.NetDial || r.Kind == diagnose.DNS
+// Network reports whether a kind of wait is for a peer.
+func Network(k diagnose.Kind) bool {
+	return k == diagnose.NetRead || k == diagnose.NetWrite || k == diagnose.NetDial || k == diagnose.DNS
 }
 
-// Signalled reports whether the wait is for another goroutine's signal, as an idle worker's is.
-func (r *Rule) Signalled() bool {
-	return r.Kind == diagnose.ChanReceive || r.Kind == diagnose.Select || r.Kind == diagnose.Cond
+// Signalled reports whether a kind of wait is for another goroutine's signal, as an idle worker's is.
+func Signalled(k diagnose.Kind) bool {
+	return k == diagnose.ChanReceive || k == diagnose.Select || k == diagnose.Cond
 }
+
+// Network is that of the rule's kind.
+func (r *Rule) Network() bool { return Network(r.Kind) }
+
+// Signalled is that of the rule's kind.
+func (r *Rule) Signalled() bool { return Signalled(r.Kind) }
 
 // Title is the name of the wait's kind in a sentence.
 func (r *Rule) Title() string { return titles[r.Kind] }

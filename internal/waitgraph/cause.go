@@ -63,7 +63,7 @@ type causeKey struct {
 	object, owner uint64
 	// exclusive tells a send from a receive, and a writer from a reader.
 	exclusive bool
-	via       Via
+	via       diagnose.Via
 }
 
 // Cause finds what w is directly behind.
@@ -128,7 +128,7 @@ func (g *Graph) once(key causeKey, find func() *Cause) *Cause {
 	return c
 }
 
-func linkAll(waits []*Wait, via Via, basis Basis) *Cause {
+func linkAll(waits []*Wait, via diagnose.Via, basis Basis) *Cause {
 	c := &Cause{Links: make([]Link, len(waits))}
 	for i, w := range waits {
 		c.Links[i] = Link{To: w, Via: via, Basis: basis}

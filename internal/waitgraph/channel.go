@@ -61,7 +61,7 @@ func (g *Graph) keepsMainAlive(w *Wait, o stackdump.Object) bool {
 }
 
 // otherEnd links the waiters on one side of an object to those who will end their wait.
-func (g *Graph) otherEnd(o stackdump.Object, via Via) *Cause {
+func (g *Graph) otherEnd(o stackdump.Object, via diagnose.Via) *Cause {
 	return g.once(causeKey{via: via, object: o.Addr, exclusive: o.Exclusive}, func() *Cause {
 		x := g.objectIndex()
 		c := &Cause{common: len(x.waiters[o.Addr]) > 1}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/classify"
 	"github.com/stuckdump/stuckdump/internal/rules"
 )
@@ -36,12 +37,12 @@ func (g *Graph) inferHolder(w *Wait) *Cause {
 		if basis == FurtherOn {
 			suspects = append(suspects, w.couldHold(g.frameIndex().byType[w.Symbols[w.Inner].Receiver()])...)
 		}
-		return onlyOne(suspects, ViaLock, basis)
+		return onlyOne(suspects, diagnose.ViaLock, basis)
 	})
 }
 
 // onlyOne links to the one suspect, for a thing that only one goroutine can have.
-func onlyOne(suspects []*Wait, via Via, basis Basis) *Cause {
+func onlyOne(suspects []*Wait, via diagnose.Via, basis Basis) *Cause {
 	first := suspects[0]
 	if i := slices.IndexFunc(suspects, func(s *Wait) bool { return s != first || s.G.Count > 1 }); i >= 0 {
 		return &Cause{Unlinked: SeveralSuspects, Suspects: []*Wait{first, suspects[i]}}
@@ -87,7 +88,7 @@ func (g *Graph) inferDeadlock(w *Wait) *Cause {
 	byLock, address := g.frameIndex().byLock, w.LockAddress()
 	for _, other := range byLock[address] {
 		if address != 0 && (w.reads() && !other.reads() && w.reenters() || !w.reads() && other.reads() && other.reenters()) {
-			return linkAll([]*Wait{other}, ViaLock, ReadsAgain)
+			return linkAll([]*Wait{other}, diagnose.ViaLock, ReadsAgain)
 		}
 	}
 	if w.reenters() {
@@ -96,7 +97,7 @@ func (g *Graph) inferDeadlock(w *Wait) *Cause {
 	if address != 0 && len(byLock) == 2 && g.Whole() && !g.callsOut(w.Site.Package) {
 		for other, waiters := range byLock {
 			if other != address && max(address, other)-min(address, other) <= adjacent && len(waiters) == 1 && len(byLock[address]) == 1 && apart(w, waiters[0]) {
-				return linkAll(waiters, ViaLock, AdjacentLock)
+				return linkAll(waiters, diagnose.ViaLock, AdjacentLock)
 			}
 		}
 	}

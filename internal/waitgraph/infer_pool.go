@@ -42,8 +42,8 @@ func (g *Graph) inferPoolHolders(w *Wait) *Cause {
 		// All that use a pool hold it up, but only one call is the shared one, and a function may serve many semaphores.
 		rival := slices.IndexFunc(moving, func(holder *Wait) bool { return holder.Site != moving[0].Site })
 		switch {
-		case len(moving) > 0 && w.via() == ViaSharedCall:
-			return onlyOne(holders, ViaSharedCall, basis)
+		case len(moving) > 0 && w.via() == diagnose.ViaSharedCall:
+			return onlyOne(holders, diagnose.ViaSharedCall, basis)
 		case rival >= 0 && basis == FurtherOn:
 			return &Cause{Unlinked: SeveralSuspects, Suspects: []*Wait{moving[0], moving[rival]}}
 		case len(moving) > 0:
@@ -101,7 +101,7 @@ func (g *Graph) poolUsers(waiter *Wait) *poolUsers {
 			continue
 		}
 		for _, w := range k.Members {
-			if w.queuedWith(waiter) && waiter.via() != ViaSharedCall {
+			if w.queuedWith(waiter) && waiter.via() != diagnose.ViaSharedCall {
 				continue
 			}
 			pool := w.receiverOf(poolType)

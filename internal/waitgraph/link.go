@@ -11,27 +11,13 @@ import (
 type Link struct {
 	// From is nil in a Cause, which many waits may share.
 	From, To *Wait
-	Via      Via
+	Via      diagnose.Via
 	Basis    Basis
 	// Lock is To's hold on the lock, where memory shows it.
 	Lock *stackdump.HeldLock
 	// Use is what To will do with the channel, group or pool.
 	Use stackdump.Use
 }
-
-// A Via is what the wait is on.
-type Via string
-
-// The things that goroutines wait on for each other.
-const (
-	ViaLock       Via = "lock"
-	ViaChannel    Via = "channel"
-	ViaWaitGroup  Via = "waitgroup"
-	ViaCond       Via = "cond"
-	ViaPool       Via = "pool"
-	ViaSharedCall Via = "singleflight"
-	ViaConnection Via = "connection"
-)
 
 // A Basis is how a link is known.
 type Basis uint8
@@ -68,14 +54,14 @@ func (l Link) Child() bool {
 		return l.Basis == StartedHere
 	}
 	// A goroutine is often started only to wait for the group that was started beside it.
-	beside := l.Via == ViaWaitGroup && l.To.G.Parent == l.From.G.Parent && len(l.From.Runs)+len(l.To.Runs) == 0
+	beside := l.Via == diagnose.ViaWaitGroup && l.To.G.Parent == l.From.G.Parent && len(l.From.Runs)+len(l.To.Runs) == 0
 	return l.To.G.Parent == l.From.G.ID || beside || l.handedOver()
 }
 
 // handedOver reports whether To is carrying out work that the waiter's run gave it: its call has
 // the run's context, or it answers from a closure that the run made.
 func (l Link) handedOver() bool {
-	if l.Use == stackdump.Receives || l.Via == ViaPool || l.Via == ViaSharedCall || len(l.To.Runs) > 0 {
+	if l.Use == stackdump.Receives || l.Via == diagnose.ViaPool || l.Via == diagnose.ViaSharedCall || len(l.To.Runs) > 0 {
 		return false
 	}
 	if ctx := l.To.facts().Context; ctx != nil && len(ctx.Runs) > 0 {
@@ -85,18 +71,18 @@ func (l Link) handedOver() bool {
 }
 
 // via is what w waits on.
-func (w *Wait) via() Via {
+func (w *Wait) via() diagnose.Via {
 	switch kind := w.Phase.Kind; {
 	case kind == diagnose.Lock:
-		return ViaLock
+		return diagnose.ViaLock
 	case kind == diagnose.PoolWait:
-		return ViaPool
+		return diagnose.ViaPool
 	case w.Phase.HeldBy != nil:
-		return ViaSharedCall
+		return diagnose.ViaSharedCall
 	case kind == diagnose.WaitGroup:
-		return ViaWaitGroup
+		return diagnose.ViaWaitGroup
 	case kind == diagnose.Cond:
-		return ViaCond
+		return diagnose.ViaCond
 	}
-	return ViaChannel
+	return diagnose.ViaChannel
 }

@@ -3,6 +3,7 @@ package waitgraph
 import (
 	"slices"
 
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -16,7 +17,7 @@ func (g *Graph) holders(w *Wait) *Cause {
 	lock := w.Awaits()[0]
 	// Only the first writer waits for the readers. Everyone else waits for that writer.
 	forReaders := slices.ContainsFunc(w.facts().Holds, func(h stackdump.HeldLock) bool { return h.Addr == lock.Addr && h.Pending })
-	c := g.once(causeKey{via: ViaLock, object: lock.Addr, exclusive: forReaders}, func() *Cause {
+	c := g.once(causeKey{via: diagnose.ViaLock, object: lock.Addr, exclusive: forReaders}, func() *Cause {
 		c := &Cause{each: true, common: len(g.objectIndex().waiters[lock.Addr]) > 1}
 		for _, l := range g.objectIndex().holders[lock.Addr] {
 			if l.To = l.To.caller(); l.Lock.Shared == forReaders && (c.Links == nil || c.Links[len(c.Links)-1].To != l.To) {

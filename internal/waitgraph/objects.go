@@ -3,6 +3,7 @@ package waitgraph
 import (
 	"cmp"
 
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -34,7 +35,7 @@ func (g *Graph) objectIndex() *objectIndex {
 		facts := w.facts()
 		for j := range facts.Holds {
 			held := &facts.Holds[j]
-			x.holders[held.Addr] = append(x.holders[held.Addr], Link{To: w, Via: ViaLock, Basis: Holds, Lock: held})
+			x.holders[held.Addr] = append(x.holders[held.Addr], Link{To: w, Via: diagnose.ViaLock, Basis: Holds, Lock: held})
 		}
 		for _, ref := range facts.Reaches {
 			x.users[ref.Addr] = append(x.users[ref.Addr], Link{To: w, Basis: Uses, Use: ref.Use})

@@ -47,7 +47,7 @@ func (g *Graph) findStalledWrites() {
 			}
 			if writer := g.writer(w); writer != nil && writer.caller() != w {
 				w.Phase = g.Classifier.Table.Amend(w.Rule, rules.BehindWrite)
-				w.cause = linkAll([]*Wait{writer.caller()}, ViaConnection, WritesFirst)
+				w.cause = linkAll([]*Wait{writer.caller()}, diagnose.ViaConnection, WritesFirst)
 			}
 		}
 	}

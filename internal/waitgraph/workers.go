@@ -3,6 +3,7 @@ package waitgraph
 import (
 	"slices"
 
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -25,7 +26,7 @@ func (g *Graph) workersOf(w *Wait, run *Run) workers {
 		}
 		for _, l := range c.Links {
 			// Whoever has a lock or a connection that the run wants is not working for it, whoever started it.
-			works := l.Proven() && l.Via != ViaLock && l.Via != ViaConnection
+			works := l.Proven() && l.Via != diagnose.ViaLock && l.Via != diagnose.ViaConnection
 			if l.From = ws.members[i]; works && !ws.has(l.To) && l.worksOnlyFor(run, ws, g.Goroutine(l.To.G.Parent)) {
 				if ws.waiter == nil {
 					ws.waiter = map[*Wait]*Wait{}
@@ -57,7 +58,7 @@ func (l Link) worksOnlyFor(run *Run, ws workers, parent *Wait) bool {
 	case slices.Contains(parent.runFrames(), child.Creator.Name) && !child.inGroup(), child.Entry() >= 0 && parent.made(child.Symbols[child.Entry()]):
 		return labelled || child.labels.slot == parent.labels.slot
 	}
-	return labelled && (l.Via == ViaWaitGroup || l.Via == ViaPool || child.Phase.Bounded())
+	return labelled && (l.Via == diagnose.ViaWaitGroup || l.Via == diagnose.ViaPool || child.Phase.Bounded())
 }
 
 // carries reports whether w's call has a run's context.
