@@ -80,6 +80,7 @@ linters:
             - github.com/stuckdump/stuckdump/diagnose
             - github.com/stuckdump/stuckdump/internal/classify
             - github.com/stuckdump/stuckdump/internal/dumpops
+            - github.com/stuckdump/stuckdump/internal/describe
             - github.com/stuckdump/stuckdump/internal/explain
             - github.com/stuckdump/stuckdump/internal/peer
             - github.com/stuckdump/stuckdump/internal/rules

@@ -4,11 +4,11 @@ import (
 	"slices"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/describe"
 	"github.com/stuckdump/stuckdump/internal/explain"
 	"github.com/stuckdump/stuckdump/internal/rules"
+	"github.com/stuckdump/stuckdump/internal/verdict"
 	"github.com/stuckdump/stuckdump/internal/waitgraph"
-	"github.com/stuckdump/stuckdump/internal/words"
-	"github.com/stuckdump/stuckdump/stackdump"
 )
 
 // A behind is what a finding says of its chain. Findings share its parts.
@@ -31,15 +31,14 @@ type behindKey struct {
 // addChain fills in what a wait is behind.
 func (d *diagnosis) addChain(f *diagnose.Finding, o *observation) {
 	b := d.behind(o)
-	f.Chain, f.Root, f.Cause, f.NeverEnds = b.chain, b.root, b.cause, b.neverEnds
+	f.Chain, f.Root, f.Cause, f.NeverEnds = b.chain, b.root, b.cause, f.NeverEnds || b.neverEnds
 	addEvidence(f, b.inferences...)
 	if len(f.Chain) > 0 {
 		f.HeldAt = f.Chain[0].HeldAt
 	}
-	if protocol := o.chain.End.Phase.Protocol; protocol != "" || f.Kind != diagnose.PoolWait {
-		f.Protocol = protocol
+	if o.verdict.Reason == verdict.Retrying {
+		f.Cause = explain.Retrying
 	}
-	d.addCall(f, o)
 }
 
 func (d *diagnosis) behind(o *observation) behind {
@@ -62,7 +61,7 @@ func (d *diagnosis) behind(o *observation) behind {
 	if root := o.chain.End; root != o.Wait {
 		b.root = &diagnose.Root{
 			Kind: root.Phase.Kind, Site: root.Site, Job: root.Job(), What: explain.What(root.Phase),
-			Inferred: !o.chain.Proven(), Stack: d.stack(root.Class),
+			Inferred: !o.chain.Proven(), Stack: d.view(root.Class).stack,
 		}
 	}
 	if shared {
@@ -78,24 +77,7 @@ func link(l waitgraph.Link) diagnose.Link {
 		Site: to.Site, Inferred: !l.Proven(), Summary: explain.Link(l),
 	}
 	if l.Lock != nil {
-		shown.HeldAt = words.FileLine(l.Lock.At.File, l.Lock.At.Line)
+		shown.HeldAt = describe.Location(l.Lock.At)
 	}
 	return shown
-}
-
-// addCall fills in what is known of the very call at the end of the chain.
-func (d *diagnosis) addCall(f *diagnose.Finding, o *observation) {
-	limits, end := d.graph.Limits(o.chain), o.chain.End
-	f.ContextReached, f.HonoursContext = limits.ContextReached, limits.Honours
-	// The end of a pause between tries is not the end of the loop.
-	betweenTries := o.verdict.Advancing && (o.Pauses() || end.Pauses()) || end.Phase == rules.PollingLock
-	if t := limits.Timeout; t != nil && !betweenTries {
-		f.TimesOut, f.TimesOutInSeconds = new(t.Source != stackdump.NoTimeout), t.In.Seconds()
-	}
-	if o.chain.Proven() && !o.chain.Divided && !o.chain.Cycle {
-		f.PeerName = end.PeerName()
-	}
-	if o.peer.Proven && end.Direct {
-		f.Local = o.peer.Socket.Local
-	}
 }

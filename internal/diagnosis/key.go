@@ -29,17 +29,13 @@ func KeyOf(f *diagnose.Finding) Key {
 	if f.Root != nil {
 		k.rootKind, k.rootSite = f.Root.Kind, placeOf(f.Root.Site, f.Root.Kind)
 	}
-	k.callers = callersKey(f.Callers, f.Kind)
-	return k
-}
-
-func callersKey(callers []stackdump.Frame, kind diagnose.Kind) string {
-	var key []byte
-	for _, caller := range callers {
-		at := placeOf(caller, kind)
-		key = strconv.AppendInt(append(append(key, at.function...), ':'), int64(at.line), 10)
+	var callers []byte
+	for _, caller := range f.Callers {
+		at := placeOf(caller, f.Kind)
+		callers = strconv.AppendInt(append(append(callers, at.function...), ':'), int64(at.line), 10)
 	}
-	return string(key)
+	k.callers = string(callers)
+	return k
 }
 
 // placeOf leaves out the line of a busy goroutine, which is on another in each sample.

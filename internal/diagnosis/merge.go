@@ -49,7 +49,7 @@ func Fold(findings []*diagnose.Finding) diagnose.Finding {
 	case !everyones:
 		forgetPeer(&folded)
 	case !sure:
-		folded.Peer, folded.LikelyPeer = "", peer
+		setPeer(&folded, peer, false)
 	}
 	if folded.Peer != first.Peer || folded.LikelyPeer != first.LikelyPeer {
 		folded.Summary = explain.Summary(&folded)

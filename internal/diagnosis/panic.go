@@ -3,8 +3,8 @@ package diagnosis
 import (
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/classify"
+	"github.com/stuckdump/stuckdump/internal/describe"
 	"github.com/stuckdump/stuckdump/internal/explain"
-	"github.com/stuckdump/stuckdump/internal/words"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -13,7 +13,7 @@ func Panic(job, module string, stack *stackdump.Stack) *diagnose.Finding {
 	class := classify.New(module, []*stackdump.Stack{stack}).Classify(stack, "running")
 	f := &diagnose.Finding{
 		Verdict: diagnose.Stuck, Kind: diagnose.Unknown, Count: 1, Job: job, HonoursContext: diagnose.NotKnown, Site: class.Site,
-		PanicSite: class.Site.Func, PanicLocation: words.FileLine(class.Site.File, class.Site.Line),
+		PanicSite: class.Site.Func, PanicLocation: describe.Location(class.Site),
 	}
 	f.What, f.Summary, f.Fix = explain.Panic(class.Site)
 	for i, frame := range stack.Frames {

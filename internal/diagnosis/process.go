@@ -7,7 +7,6 @@ import (
 
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/explain"
-	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/internal/verdict"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -43,7 +42,10 @@ func (d *diagnosis) process(j *verdict.Judge, minWait time.Duration) Result {
 		byKey  = map[groupKey]*group{}
 	)
 	for _, k := range d.graph.Buckets {
-		var g *group
+		var (
+			g    *group
+			last likeness
+		)
 		for _, w := range k.Members {
 			if !j.Listed(w) {
 				result.Plumbing += w.G.Count
@@ -51,9 +53,11 @@ func (d *diagnosis) process(j *verdict.Judge, minWait time.Duration) Result {
 			}
 			o := d.observe(w, w.Job())
 			o.verdict = j.Judge(o.chain)
-			if key := d.groupKey(&o); g == nil || g.key != key {
-				if g = byKey[key]; g == nil {
-					g = &group{key: key, first: o}
+			// Neighbours mostly wait alike, which is quicker to see than it is to make the key.
+			if like := o.likeness(); like != last {
+				key := d.groupKey(&o)
+				if g, last = byKey[key], like; g == nil {
+					g = &group{first: o}
 					byKey[key], groups = g, append(groups, g)
 				}
 			}
@@ -79,33 +83,29 @@ func suspension(p *stackdump.Program, age time.Duration) diagnose.Finding {
 
 // A groupKey is what the goroutines of one finding have in common.
 type groupKey struct {
-	job, callers, resource string
-	site, rootSite         stackdump.Frame
-	phase, root            *rules.Rule
+	Key
+	resource string
 	// healthy keeps those that are known to be well out of the count of those that are stuck.
 	healthy bool
 }
 
 func (d *diagnosis) groupKey(o *observation) groupKey {
-	key := groupKey{job: o.job, callers: d.view(o.Class).callersKey, site: o.Site, phase: o.Phase, healthy: o.verdict.Reason.Healthy()}
+	key := groupKey{Key: KeyOf(new(d.outline(o))), healthy: o.verdict.Reason.Healthy()}
 	if r := o.chain.End.Resource(); r != nil && r.Kind != stackdump.File {
 		key.resource = explain.Resource(r)
-	}
-	if o.chain.End != o.Wait {
-		key.rootSite, key.root = o.chain.End.Site, o.chain.End.Phase
 	}
 	return key
 }
 
 type group struct {
-	key groupKey
 	// first is the member with the strongest evidence, which speaks for the rest.
 	first        observation
 	count, stuck int
-	sure         int
-	young        bool
-	peers        map[string]int
-	ids          []uint64
+	// proven counts those whose peer is proven, and peers those on each.
+	proven int
+	peers  map[string]int
+	young  bool
+	ids    []uint64
 }
 
 func (g *group) add(o *observation) {
@@ -123,7 +123,7 @@ func (g *group) add(o *observation) {
 		g.peers[o.peer.Socket.Peer] += o.G.Count
 	}
 	if o.peer.Proven {
-		g.sure += o.G.Count
+		g.proven += o.G.Count
 	}
 	if o.G.ID != 0 && len(g.ids) < maxIDs {
 		g.ids = append(g.ids, o.G.ID)
@@ -140,8 +140,8 @@ func (g *group) finding(f diagnose.Finding, trend verdict.Trend) diagnose.Findin
 	case g.peers[peer] < g.count:
 		forgetPeer(&f)
 		f.Evidence = append(f.Evidence, explain.SeveralPeers(g.peers))
-	case g.sure < g.count:
-		f.Peer, f.LikelyPeer = "", peer
+	case g.proven < g.count:
+		setPeer(&f, peer, false)
 	}
 	f.Summary = explain.Summary(&f)
 	return f

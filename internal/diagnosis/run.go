@@ -4,7 +4,6 @@ import (
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/classify"
 	"github.com/stuckdump/stuckdump/internal/explain"
-	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/internal/verdict"
 	"github.com/stuckdump/stuckdump/internal/waitgraph"
 	"github.com/stuckdump/stuckdump/stackdump"
@@ -46,15 +45,13 @@ type RunFinding struct {
 func Runs(dump *stackdump.Dump, runs []Run) []RunFinding {
 	d, found := newDiagnosis(waitgraph.New(dump), runs)
 	// In a profile, runs that wait alike cannot be told apart, so they share a finding.
-	type likeness struct {
-		bucket, rootBucket *waitgraph.Bucket
-		phase, root        *rules.Rule
-		job, rootJob       string
-		doubt              waitgraph.Doubt
-		peer               waitgraph.Peer
-		overdue            bool
+	type alike struct {
+		likeness
+		rootJob string
+		doubt   waitgraph.Doubt
+		peer    waitgraph.Peer
 	}
-	described := map[likeness]*diagnose.Finding{}
+	described := map[alike]*diagnose.Finding{}
 	results := make([]RunFinding, len(runs))
 	for i, w := range found {
 		run := &runs[i]
@@ -69,7 +66,7 @@ func Runs(dump *stackdump.Dump, runs []Run) []RunFinding {
 		o := d.observe(w, run.Job)
 		o.verdict = verdict.OfRun(d.graph, o.chain, run)
 		end := o.chain.End
-		key := likeness{w.Bucket, end.Bucket, w.Phase, end.Phase, run.Job, end.Job(), end.Doubt, o.peer, run.Overdue}
+		key := alike{o.likeness(), end.Job(), end.Doubt, o.peer}
 		f := described[key]
 		if f == nil {
 			f = new(d.finding(&o, 0))

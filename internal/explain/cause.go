@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/describe"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/internal/waitgraph"
 	"github.com/stuckdump/stuckdump/internal/words"
@@ -91,7 +92,7 @@ func behindSeveral(c *waitgraph.Cause) string {
 	for _, place := range all[:min(len(all), maxListed)] {
 		at := located(place.To.Site)
 		if place.Lock != nil {
-			at += " since " + shortLocation(place.Lock.At)
+			at += " since " + describe.ShortLocation(place.Lock.At)
 		}
 		if at = "in " + at; len(all) > 1 {
 			at = words.Thousands(place.Count) + " " + at

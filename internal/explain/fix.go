@@ -3,9 +3,11 @@ package explain
 import (
 	"fmt"
 	"net"
+	"path"
 	"slices"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/describe"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/internal/verdict"
 	"github.com/stuckdump/stuckdump/internal/waitgraph"
@@ -17,9 +19,9 @@ func Fix(g *waitgraph.Graph, c waitgraph.Chain, v verdict.Judgement, f *diagnose
 	w := c.Start
 	switch panicked := w.PanicSite(); {
 	case panicked.Func != "" && w.Phase == rules.Crashed:
-		return "fix the panic at " + shortLocation(panicked)
+		return "fix the panic at " + describe.ShortLocation(panicked)
 	case panicked.Func != "" && !w.Phase.Bounded():
-		return "fix the panic at " + shortLocation(panicked) + ", which skipped whatever this deferred call waits for"
+		return "fix the panic at " + describe.ShortLocation(panicked) + ", which skipped whatever this deferred call waits for"
 	case c.Cycle:
 		return breakCycle(c)
 	case w.Described && c.End != w && c.End.Background:
@@ -29,7 +31,7 @@ func Fix(g *waitgraph.Graph, c waitgraph.Chain, v verdict.Judgement, f *diagnose
 	}
 	fix := fixRoot(c.End, g.Cause(c.End).Unlinked, v, f.ContextReached != nil && !*f.ContextReached)
 	if c.End != w {
-		fix = "in " + short(c.End.Site.Func) + ", " + fix
+		fix = "in " + describe.ShortName(c.End.Site) + ", " + fix
 	}
 	if slices.ContainsFunc(c.Links, onOwnLock) {
 		fix += "; do not hold the lock across that call"
@@ -80,7 +82,7 @@ func fixRoot(w *waitgraph.Wait, unlinked waitgraph.Unlinked, v verdict.Judgement
 	case v.Advancing:
 		return "no timeout on one call will help: make fewer calls, or put a limit on the loop"
 	case general && w.Park == rules.OnLock && w.NearestDependency() != "":
-		return "the lock is " + short(w.NearestDependency()) + "'s own: end or close whatever else is using the same object, and do not call it from its own callbacks"
+		return "the lock is " + path.Base(w.NearestDependency()) + "'s own: end or close whatever else is using the same object, and do not call it from its own callbacks"
 	case general && unlinked != 0 && missingParty(w, unlinked) != "":
 		return missingParty(w, unlinked)
 	case general && w.Park&rules.OnChannel != 0 && w.Ticker() != nil:
@@ -119,15 +121,15 @@ func addLimit(w *waitgraph.Wait, dropped bool) string {
 	called, instead := w.Called(), rules.WithContext(w.Called())
 	switch general := w.Phase.Fix.General; {
 	case instead != "" && w.Phase.Honours == diagnose.Yes && dropped:
-		return fmt.Sprintf("%s takes no context: use %s with the job's, and give that a timeout", short(called), instead)
+		return fmt.Sprintf("%s takes no context: use %s with the job's, and give that a timeout", path.Base(called), instead)
 	case instead != "" && w.Phase.Honours == diagnose.Yes:
-		return fmt.Sprintf("%s takes no context: use %s with one that has a timeout", short(called), instead)
+		return fmt.Sprintf("%s takes no context: use %s with one that has a timeout", path.Base(called), instead)
 	case dropped && general && w.Park&rules.OnChannel != 0:
 		return "wait in a select that has a case for the Done channel of the job's context"
 	case dropped && w.Phase.Honours == diagnose.Yes && w.Phase.Kind == diagnose.Subprocess:
 		return "start it with exec.CommandContext and the job's context"
 	case dropped && w.Phase.Honours == diagnose.Yes:
-		return "pass the job's context down to the call at " + shortLocation(w.Site) + ", which was given another"
+		return "pass the job's context down to the call at " + describe.ShortLocation(w.Site) + ", which was given another"
 	case general && w.Park&rules.OnChannel != 0 && slices.ContainsFunc(w.Awaits(), func(o stackdump.Object) bool { return o.ContextDone }):
 		return "give the context that it waits on a deadline"
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/classify"
+	"github.com/stuckdump/stuckdump/internal/describe"
 	"github.com/stuckdump/stuckdump/internal/waitgraph"
 	"github.com/stuckdump/stuckdump/internal/words"
 	"github.com/stuckdump/stuckdump/stackdump"
@@ -38,11 +39,11 @@ func Link(l waitgraph.Link) string {
 func role(l waitgraph.Link) string {
 	switch {
 	case l.Lock != nil && l.Lock.Pending:
-		return "is queued to write at " + shortLocation(l.Lock.At)
+		return "is queued to write at " + describe.ShortLocation(l.Lock.At)
 	case l.Lock != nil && l.Lock.Shared:
-		return "took the read lock at " + shortLocation(l.Lock.At)
+		return "took the read lock at " + describe.ShortLocation(l.Lock.At)
 	case l.Lock != nil:
-		return "took the lock at " + shortLocation(l.Lock.At)
+		return "took the lock at " + describe.ShortLocation(l.Lock.At)
 	case l.Via == diagnose.ViaConnection:
 		return "is writing to the same connection"
 	case l.Via == diagnose.ViaSharedCall:
@@ -58,5 +59,3 @@ var uses = map[stackdump.Use]string{
 	stackdump.Closes: "is to close the channel", stackdump.Signals: "is to signal",
 	stackdump.Releases: "owes a Done", stackdump.Dequeues: "is to take the request from its queue",
 }
-
-func shortLocation(f stackdump.Frame) string { return words.ShortPath(words.FileLine(f.File, f.Line)) }

@@ -57,9 +57,8 @@ func resume(p *stackdump.Program) string {
 	return ""
 }
 
-// NextStep is what an operator can do now about the chain that ends in root, or empty. socket is
-// root's, if that is proven.
-func NextStep(g *waitgraph.Graph, root *waitgraph.Wait, socket *stackdump.Socket) string {
+// NextStep is what an operator can do now about the chain that ends in root, or empty.
+func NextStep(g *waitgraph.Graph, root *waitgraph.Wait, to waitgraph.Peer) string {
 	p, r := root.OtherProcess(), root.Resource()
 	if self := g.Dump.Program; p != nil && self != nil && p.PID == self.PID {
 		p = nil
@@ -77,8 +76,8 @@ func NextStep(g *waitgraph.Graph, root *waitgraph.Wait, socket *stackdump.Socket
 		return "find the lock's holder: run lslocks on the host, as root"
 	case r != nil && r.Kind == stackdump.Pipe && r.Path != "":
 		return "start the program that should have the other end of " + r.Path
-	case socket != nil && peer.Unreachable(socket):
-		host, _, _ := net.SplitHostPort(socket.Peer)
+	case to.Proven && peer.Unreachable(to.Socket):
+		host, _, _ := net.SplitHostPort(to.Socket.Peer)
 		return "check that " + host + " is up, and the route and firewalls to it"
 	case root.Phase.Kind == diagnose.DNS:
 		return "check that the name servers in the process's /etc/resolv.conf answer"

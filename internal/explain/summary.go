@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/describe"
 	"github.com/stuckdump/stuckdump/internal/words"
 
 	"github.com/stuckdump/stuckdump/internal/rules"
@@ -23,7 +24,7 @@ func What(r *rules.Rule) string {
 // Summary is one sentence with the wait, the site, the root and the peer.
 func Summary(f *diagnose.Finding) string {
 	var b strings.Builder
-	b.WriteString(words.Around("a panic in ", short(f.PanicSite), "; "))
+	b.WriteString(words.Around("a panic in ", describe.ShortName(stackdump.Frame{Func: f.PanicSite}), "; "))
 	if f.Advancing {
 		b.WriteString("slow or looping, not hung in one call; now in ")
 	}
@@ -56,16 +57,13 @@ func Summary(f *diagnose.Finding) string {
 
 func located(f stackdump.Frame) string {
 	if f.File == "" {
-		return short(f.Func)
+		return describe.ShortName(f)
 	}
-	return fmt.Sprintf("%s (%s:%d)", short(f.Func), path.Base(f.File), f.Line)
+	return fmt.Sprintf("%s (%s:%d)", describe.ShortName(f), path.Base(f.File), f.Line)
 }
-
-// short leaves out the directories of a function's package.
-func short(function string) string { return function[strings.LastIndexByte(function, '/')+1:] }
 
 // Panic describes a run that panicked at a site.
 func Panic(site stackdump.Frame) (what, summary, fix string) {
-	at := shortLocation(site)
-	return "a run panicked", short(site.Func) + " panicked at " + at, "fix the panic at " + at + "; its value is in the log of whatever recovered it"
+	at := describe.ShortLocation(site)
+	return "a run panicked", describe.ShortName(site) + " panicked at " + at, "fix the panic at " + at + "; its value is in the log of whatever recovered it"
 }
