@@ -36,6 +36,8 @@ type Request struct {
 	Goroutines []Goroutine
 	// PauseBudget is how long a traceback may stop the process. If it is negative, only the profile is taken.
 	PauseBudget time.Duration
+	// NoReset promises that no connection will be reset on the word of the dump, which can then be made sooner.
+	NoReset bool
 	// Answer is given each dump as it is made, each fuller than the last, and reports whether it
 	// answers the question. If so, no more is read. It may be nil.
 	Answer func(*stackdump.Dump) bool
@@ -64,7 +66,11 @@ func Take(ctx context.Context, request Request) (result Result) {
 			}
 		}()
 		if request.PauseBudget >= 0 && Check() == nil {
-			if result.Err = memory.ReadSelf(ctx, request.Goroutines, answer); result.Err == nil || result.Dump != nil || ctx.Err() != nil {
+			scope := memory.CausesAndDependents
+			if request.NoReset {
+				scope = memory.Causes
+			}
+			if result.Err = memory.ReadSelf(ctx, request.Goroutines, scope, answer); result.Err == nil || result.Dump != nil || ctx.Err() != nil {
 				return
 			}
 		}

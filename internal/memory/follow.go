@@ -23,7 +23,7 @@ const (
 
 // follow reads the goroutines in question and those linked to them, and every other stack only if
 // answer is not content with that. In a large process, most of those are only counted.
-func (s *snapshot) follow(ctx context.Context, wanted []Goroutine, answer func(*stackdump.Dump) bool) error {
+func (s *snapshot) follow(ctx context.Context, wanted []Goroutine, scope Scope, answer func(*stackdump.Dump) bool) error {
 	s.parents = s.Parents(s.addresses)
 	addresses, ids := locate(wanted)
 	if err := s.read(ctx, addresses, nil, nil); err != nil {
@@ -41,6 +41,9 @@ func (s *snapshot) follow(ctx context.Context, wanted []Goroutine, answer func(*
 		clear(s.sockets) // by the next dump a poll descriptor may be another connection's
 	}
 	err := s.search(ctx, len(s.addresses) > max(smallProcess, 2*len(wanted)))
+	if err == nil && scope == CausesAndDependents {
+		err = s.searchFollowed(ctx)
+	}
 	if err == nil {
 		answer(s.dump())
 	}
@@ -136,7 +139,11 @@ func (s *snapshot) search(ctx context.Context, large bool) (err error) {
 			break
 		}
 	}
-	// Others may be waiting for those that are followed, and then share their fate.
+	return nil
+}
+
+// searchFollowed searches the followed goroutines for what any other awaits. Those others share their fate.
+func (s *snapshot) searchFollowed(ctx context.Context) error {
 	find, followed := s.searchFor(s.entries), filter(s.entries, (*entry).isFollowed)
 	s.entries = slices.DeleteFunc(s.entries, (*entry).isFollowed)
 	return s.read(ctx, addressesOf(followed), find, nil)

@@ -148,7 +148,7 @@ func TestFollowingFindsWhatAFullReadDoes(t *testing.T) {
 		i := slices.IndexFunc(p.last.entries, func(e *entry) bool { return e.mark.ID == scene.Chain[0].Goroutine })
 		stuck := Goroutine{ID: scene.Chain[0].Goroutine, addr: p.last.entries[i].addr}
 		s := must(p.reader.begin(p.remote.clock()))
-		must(0, s.follow(t.Context(), []Goroutine{stuck}, func(*stackdump.Dump) bool { return true }))
+		must(0, s.follow(t.Context(), []Goroutine{stuck}, CausesAndDependents, func(*stackdump.Dump) bool { return true }))
 		must(0, s.search(t.Context(), true))
 		followed := s.dump()
 		if followed.Len() != whole.Len() {

@@ -30,3 +30,14 @@ func locate(goroutines []Goroutine) (addresses []uint64, ids map[uint64]bool) {
 	slices.Sort(addresses)
 	return slices.Compact(addresses), ids
 }
+
+// A Scope is how much is sought in the stacks of other goroutines.
+type Scope uint8
+
+// The scopes.
+const (
+	// CausesAndDependents is for a dump on whose word a connection may be reset.
+	CausesAndDependents Scope = iota
+	// Causes leaves out who else waits for the goroutines that were followed.
+	Causes
+)

@@ -23,7 +23,7 @@ func awaitHolds(t *testing.T, waiter Goroutine, want ...stackdump.HeldLock) {
 	t.Helper()
 	var got []stackdump.HeldLock
 	for start := time.Now(); time.Since(start) < time.Minute; time.Sleep(time.Millisecond) {
-		err := ReadSelf(t.Context(), []Goroutine{waiter}, func(dump *stackdump.Dump) bool {
+		err := ReadSelf(t.Context(), []Goroutine{waiter}, CausesAndDependents, func(dump *stackdump.Dump) bool {
 			got = nil
 			for _, g := range dump.Goroutines {
 				for _, h := range cmp.Or(g.Facts, new(stackdump.Facts)).Holds {

@@ -109,7 +109,7 @@ func openSelf(mappings *ownMappings, version string) (*reader, error) {
 // ReadSelf dumps the wanted goroutines of this process, and those that they wait for, without
 // stopping it. If answer returns false and there are others, it calls it again with every stack.
 // In a large process that dump has the goroutines that are much alike as counts, with no ids.
-func ReadSelf(ctx context.Context, wanted []Goroutine, answer func(*stackdump.Dump) bool) error {
+func ReadSelf(ctx context.Context, wanted []Goroutine, scope Scope, answer func(*stackdump.Dump) bool) error {
 	if err := CheckSelf(); err != nil {
 		return err
 	}
@@ -127,5 +127,5 @@ func ReadSelf(ctx context.Context, wanted []Goroutine, answer func(*stackdump.Du
 	// The reader's own stack is full of the addresses that it is searching for.
 	own := Current().addr
 	s.addresses = slices.DeleteFunc(s.addresses, func(addr uint64) bool { return addr == own })
-	return s.follow(ctx, wanted, answer)
+	return s.follow(ctx, wanted, scope, answer)
 }

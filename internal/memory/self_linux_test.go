@@ -50,7 +50,7 @@ func startOwn(t testing.TB, stop, f func()) Goroutine {
 // readSelf returns the first dump.
 func readSelf(t testing.TB, wanted ...Goroutine) (dump *stackdump.Dump) {
 	t.Helper()
-	if err := ReadSelf(t.Context(), wanted, func(d *stackdump.Dump) bool { dump = d; return true }); err != nil {
+	if err := ReadSelf(t.Context(), wanted, CausesAndDependents, func(d *stackdump.Dump) bool { dump = d; return true }); err != nil {
 		t.Fatal(err)
 	}
 	return dump
@@ -59,7 +59,7 @@ func readSelf(t testing.TB, wanted ...Goroutine) (dump *stackdump.Dump) {
 // readSelfFully returns the last dump.
 func readSelfFully(t testing.TB, wanted ...Goroutine) (dump *stackdump.Dump) {
 	t.Helper()
-	if err := ReadSelf(t.Context(), wanted, func(d *stackdump.Dump) bool { dump = d; return false }); err != nil {
+	if err := ReadSelf(t.Context(), wanted, CausesAndDependents, func(d *stackdump.Dump) bool { dump = d; return false }); err != nil {
 		t.Fatal(err)
 	}
 	return dump
@@ -130,7 +130,7 @@ func TestSelfEqualsOwnTraceback(t *testing.T) {
 func TestSelfGivesStacksDuringACapture(t *testing.T) {
 	id, _ := startReading(t)
 	replaced := Goroutine{ID: id.ID + 1<<40, addr: Current().addr}
-	must(0, ReadSelf(t.Context(), []Goroutine{id}, func(full *stackdump.Dump) bool {
+	must(0, ReadSelf(t.Context(), []Goroutine{id}, CausesAndDependents, func(full *stackdump.Dump) bool {
 		dump, want := must(Stacks([]Goroutine{id, replaced, {}})), goroutineOf(t, full, id)
 		if want.Facts = nil; len(dump.Goroutines) != 1 || !reflect.DeepEqual(dump.Goroutines[0], want) || !dump.Excerpt || dump.MainModule != full.MainModule {
 			t.Errorf("got %+v\nwant %+v", dump, want)

@@ -40,7 +40,9 @@ func Current() Goroutine { return Goroutine{} }
 func (Goroutine) Status() Status { return Status{} }
 
 // ReadSelf refuses.
-func ReadSelf(context.Context, []Goroutine, func(*stackdump.Dump) bool) error { return CheckSelf() }
+func ReadSelf(context.Context, []Goroutine, Scope, func(*stackdump.Dump) bool) error {
+	return CheckSelf()
+}
 
 // Stacks refuses.
 func Stacks([]Goroutine) (*stackdump.Dump, error) { return nil, CheckSelf() }

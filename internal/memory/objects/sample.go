@@ -21,7 +21,7 @@ type sample struct {
 	matters bool
 }
 
-// A objectType is a kind of object and, for a channel, the address of its element's type.
+// An objectType is a kind of object and, for a channel, the address of its element's type.
 type objectType struct {
 	kind    stackdump.ObjectKind
 	element uint64

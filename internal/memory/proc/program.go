@@ -70,7 +70,7 @@ func Find(mem space.Space, clock Clock, images []*Image, debugInfo func(*Image) 
 	}
 	p := &Program{Version: build.version, MainModule: build.mainModule, Release: math.MaxInt,
 		MaxStack: DefaultMaxStack, clock: clock,
-		Mem: mem, Heap: space.NewHeapView(mem),
+		Mem: mem, Heap: space.NewView(mem),
 	}
 	if p.Layout, err = layout.New(facts); err != nil {
 		return nil, unexpected(err.Error())
@@ -103,7 +103,7 @@ func Find(mem space.Space, clock Clock, images []*Image, debugInfo func(*Image) 
 // Clone returns a Program for another goroutine to visit stacks with, through mem. It has no Types.
 func (p *Program) Clone(mem space.Space) *Program {
 	clone := *p
-	clone.Mem, clone.Heap, clone.Types = mem, space.NewHeapView(mem), nil
+	clone.Mem, clone.Heap, clone.Types = mem, space.NewView(mem), nil
 	clone.Table = symtab.Open(space.NewView(mem), p.Layout, p.Table.Arch, p.Table.Modules[0].Addr)
 	clone.resetCaches()
 	return &clone

@@ -41,19 +41,16 @@ type View struct {
 
 var zeros [PageSize]byte
 
-// NewView returns a view for large tables, which reads a page at a time.
-func NewView(mem Space) *View { return &View{mem: mem, shift: 12, generation: 1} }
-
-// NewHeapView returns a view for small, scattered objects. It reads whole pages only where each read is a system call.
-func NewHeapView(mem Space) *View {
+// NewView returns a view whose blocks are pages where each read is a system call, and otherwise small.
+func NewView(mem Space) *View {
 	if _, isOwn := mem.(interface{ isOwn() }); isOwn {
 		return &View{mem: mem, shift: 8, generation: 1}
 	}
-	return NewView(mem)
+	return &View{mem: mem, shift: 12, generation: 1}
 }
 
 // Fresh returns a view of the same memory with a cache of its own.
-func (v *View) Fresh() *View { return &View{mem: v.mem, shift: v.shift, generation: 1} }
+func (v *View) Fresh() *View { return NewView(v.mem) }
 
 // Exhausted reports whether the view has read all that it may.
 func (v *View) Exhausted() bool { return v.spent > MaxViewBytes }
