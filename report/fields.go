@@ -34,7 +34,7 @@ type flatEvent struct {
 // code states each field of an alert but its stacks, for every sink and for reading it back.
 func (e *flatEvent) code(c logfield.Codec) {
 	f, root := &e.finding, &e.root
-	// An all-clear only says which wait is over. Its alarm had the advice and the grounds.
+	// An all-clear only says which wait is over. Its alarm had the advice and the evidence.
 	alarm := c.Omit(e.Type.isAllClear())
 
 	c.Text("event", (*string)(&e.Type))

@@ -10,12 +10,12 @@ import (
 )
 
 func TestEventString(t *testing.T) {
-	blocking, pile, ended := overrun(), overrun(), next(overrun(), Ended)
+	blocking, many, ended := overrun(), overrun(), next(overrun(), Ended)
 	blocking.Blocks = "send-reminders (due 4m ago, not started)"
-	pile.Count, pile.Finding, pile.Attrs, pile.Summary = 1000, nil, nil, "No stack could be captured in time."
+	many.Count, many.Finding, many.Attrs, many.Summary = 1000, nil, nil, "No stack could be captured in time."
 	ended.Remaining = 2
 	missed := Event{Type: Missed, Job: "send-reminders", Count: 4, Late: 4 * time.Minute, BlockedBy: "sync-invoices", Finding: blocking.Finding, Summary: "4 due runs did not start."}
-	checkGolden(t, "events.txt", fmt.Sprintf("%v\n%v\n%v\n%v\n", blocking, pile, ended, missed))
+	checkGolden(t, "events.txt", fmt.Sprintf("%v\n%v\n%v\n%v\n", blocking, many, ended, missed))
 }
 
 func TestEventStringIsPrintable(t *testing.T) {

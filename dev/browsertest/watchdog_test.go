@@ -63,11 +63,11 @@ func TestAJobThatIsNeverWellIsNeverGreen(t *testing.T) {
 	page.screenshot("never-well")
 }
 
-func TestAPileHidesNoOtherJob(t *testing.T) {
+func TestManyRunsHideNoOtherJob(t *testing.T) {
 	s := newService(t)
-	pile, other := s.Job("pile", watchdog.Spec{Deadline: 50 * time.Millisecond}), s.Job("other", watchdog.Spec{Deadline: time.Second})
+	many, other := s.Job("many", watchdog.Spec{Deadline: 50 * time.Millisecond}), s.Job("other", watchdog.Spec{Deadline: time.Second})
 	for range 1500 {
-		s.runs.Go(func() { _ = pile.Run(t.Context(), awaitRates) })
+		s.runs.Go(func() { _ = many.Run(t.Context(), awaitRates) })
 	}
 	s.runs.Go(func() { _ = other.Run(t.Context(), awaitRates) })
 	page := open(t, s.url)

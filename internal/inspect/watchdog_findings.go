@@ -48,7 +48,7 @@ func siteKey(job string, f *diagnose.Finding) diagnosis.Key {
 // adopt gives f the chain and the peer that the watchdog found from inside the process, which no dump shows.
 func adopt(f *diagnose.Finding, seen diagnose.Finding) {
 	if f.Root != nil && !f.Root.Inferred && (seen.Root == nil || seen.Root.Site.Func != f.Root.Site.Func) {
-		return // The cause has moved since the watchdog looked.
+		return // The cause has moved since the watchdog's capture.
 	}
 	if len(seen.Chain) > 0 && seen.Count >= f.Count {
 		seen.Count, seen.Goroutines, seen.WaitSeconds, seen.WaitApproximate = f.Count, f.Goroutines, f.WaitSeconds, f.WaitApproximate

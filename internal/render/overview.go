@@ -36,7 +36,7 @@ type overview struct {
 	unit                           string
 	goroutines, stuck, idle, ended int
 	partial                        bool
-	// excerpt is set if a source is a few goroutines that somebody picked out, so that each is worth a look.
+	// excerpt is set if a source is a few goroutines that somebody picked out, so that each is shown.
 	excerpt bool
 	leaks   []*diagnose.Finding
 	// hasStuck has the sources with a stuck finding, if there are several sources.

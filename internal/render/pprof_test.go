@@ -12,10 +12,10 @@ import (
 )
 
 func TestPprof(t *testing.T) {
-	pile := findingtest.Read()
-	pile.Count = 1000
+	many := findingtest.Read()
+	many.Count = 1000
 	var out bytes.Buffer
-	if err := Pprof(&out, oneProcess(pile, findingtest.Group(), diagnose.Finding{Kind: diagnose.Unknown, Count: 1})); err != nil {
+	if err := Pprof(&out, oneProcess(many, findingtest.Group(), diagnose.Finding{Kind: diagnose.Unknown, Count: 1})); err != nil {
 		t.Fatal(err)
 	}
 	p := must(profile.Parse(&out)) // This is how go tool pprof opens and validates a file.
@@ -26,11 +26,11 @@ func TestPprof(t *testing.T) {
 		"verdict": {"stuck"}, "kind": {"net-read"}, "protocol": {"http"}, "job": {"sync-invoices"},
 		"site": {"main.syncInvoices"}, "peer": {"127.0.0.1:8443"},
 	}
-	if sample.Value[0] != 1000 || !reflect.DeepEqual(sample.Label, want) || len(sample.Location) != len(pile.Stack) {
+	if sample.Value[0] != 1000 || !reflect.DeepEqual(sample.Label, want) || len(sample.Location) != len(many.Stack) {
 		t.Fatalf("got %v", p)
 	}
 	for i, loc := range sample.Location {
-		if got, want := loc.Line[0], pile.Stack[i]; got.Function.Name != want.Func || got.Function.Filename != want.File || int(got.Line) != want.Line {
+		if got, want := loc.Line[0], many.Stack[i]; got.Function.Name != want.Func || got.Function.Filename != want.File || int(got.Line) != want.Line {
 			t.Errorf("findingtest.Frame %d is %v at %d, want %v", i, got.Function, got.Line, want)
 		}
 	}

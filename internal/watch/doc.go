@@ -1,4 +1,4 @@
 // Package watch polls processes and endpoints from outside, and reports what becomes
-// stuck and what is over as a watchdog would. It makes no diagnosis and writes no alert itself: it
-// imports diagnose for the one and incident for the other.
+// stuck and what is over as a watchdog would. Package diagnosis judges each sample, and package
+// incident makes the alerts.
 package watch

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -120,6 +121,8 @@ func (s *fakeHost) hang(pid int, id uint64, site string) {
 
 func (s *fakeHost) free(pid int, id uint64) { s.do(func() { delete(s.processes[pid].waiters, id) }) }
 
+var runWord = regexp.MustCompile(`\brun(s|ning)?\b`)
+
 // expect lets time pass, and returns the alerts of that time, which must be those that are described.
 func (s *fakeHost) expect(d time.Duration, want ...string) (events []report.Event) {
 	s.t.Helper()
@@ -128,6 +131,9 @@ func (s *fakeHost) expect(d time.Duration, want ...string) (events []report.Even
 	s.do(func() { events, s.events = s.events, nil })
 	var got []string
 	for _, e := range events {
+		if text := e.String() + "\n" + e.Summary; !e.CountsGoroutines || runWord.MatchString(text) {
+			s.t.Errorf("an alert speaks of runs: %s", text)
+		}
 		line := string(e.Type)
 		if e.Finding != nil {
 			line += " " + e.Finding.Site.Func
@@ -268,5 +274,19 @@ func TestASourceThatStaysUnreadableIsRepeated(t *testing.T) {
 		if e := s.expect(time.Minute+interval, "failed again")[0]; e.Elapsed != time.Minute {
 			t.Errorf("the reminder is %+v", e)
 		}
+	})
+}
+
+func TestAHangThatKeepsComingBackIsHeldOpen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := watchFakeHost(t, true, 7)
+		for id := range uint64(3) {
+			s.hang(7, 20+id, "main.post")
+			time.Sleep(time.Minute + 2*interval)
+			s.free(7, 20+id)
+			time.Sleep(3 * interval)
+		}
+		const alarm, end = "overrun main.post", "ended main.post"
+		s.expect(time.Hour, alarm, end, alarm, end+" remaining 1", alarm, end+" remaining 1", "resumed main.post")
 	})
 }
