@@ -30,7 +30,11 @@ func (r *run) alarm(e report.Event, cancel bool, now instant) {
 	e.Blocks = r.job.describeBlocked(now)
 
 	if l.incident == nil {
-		l.incident = wd.incidents.Hang(r.job.name, e.Finding, e.Time)
+		if l.stackOnly {
+			l.incident = wd.incidents.HangAt(r.job.name, e.Finding.Site.Func, e.Time)
+		} else {
+			l.incident = wd.incidents.Hang(r.job.name, e.Finding, e.Time)
+		}
 		if wd.members[l.incident] == nil {
 			wd.members[l.incident] = map[*run]struct{}{}
 		}

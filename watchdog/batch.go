@@ -11,6 +11,7 @@ import (
 	"github.com/stuckdump/stuckdump/internal/capture"
 	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/internal/kernel"
+	"github.com/stuckdump/stuckdump/internal/panics"
 	"github.com/stuckdump/stuckdump/internal/redact"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -38,6 +39,8 @@ type subject struct {
 	facts  diagnosis.Run
 }
 
+func (s subject) isPreview() bool { return s.req.purpose == forPreview }
+
 // newBatch needs wd.mu.
 func newBatch(wd *Watchdog, requests []*request, now instant) *batch {
 	b := &batch{wd: wd, began: now, subjects: make([]subject, len(requests))}
@@ -61,15 +64,19 @@ func (r liveRun) facts(now instant) diagnosis.Run {
 
 func (b *batch) run() {
 	q := &b.wd.captures
-	var sampled time.Duration
+	var before time.Duration
 	if b.sampling != nil {
-		sampled = capture.CPUTime(b.chooseSamples)
+		before = capture.CPUTime(b.chooseSamples)
+	}
+	// A context's deadline does not wait for the capture.
+	if b.wd.noMemory == nil && len(b.subjects) <= maxStacksOnly && slices.ContainsFunc(b.subjects, subject.isPreview) {
+		before += capture.CPUTime(b.diagnoseStacks)
 	}
 	var spent capture.Result
 	if len(b.subjects) > 0 {
 		spent = q.take(context.Background(), capture.Request{Goroutines: b.goroutines(), PauseBudget: b.pauseBudget, Answer: b.diagnose})
 	}
-	spent.CPU += sampled
+	spent.CPU += before
 	b.wd.locked(func(now instant) { q.finish(b, spent, now) })
 }
 
@@ -94,6 +101,28 @@ func (b *batch) goroutines() []capture.Goroutine {
 	return slices.DeleteFunc(wanted, func(g capture.Goroutine) bool { return g.ID == 0 })
 }
 
+// diagnoseStacks reads nothing but the runs' own stacks, which is quick and waits for no other capture.
+// If it fails, they are no worse off.
+func (b *batch) diagnoseStacks() {
+	_ = panics.Catch(func() {
+		dump, err := b.wd.captures.readStacks(b.goroutines())
+		if err != nil {
+			return
+		}
+		runs, indexOf := b.runsIn(dump)
+		found := diagnosis.Runs(dump, runs)
+		b.wd.locked(func(instant) {
+			for _, s := range b.subjects {
+				if s.missed != nil || s.req.finding != nil || found[indexOf[s.run]].Finding == nil {
+					continue
+				}
+				f := withEvidence(found[indexOf[s.run]].Finding, "Only the run's own stack could be read in time, so what is behind its wait is not known.")
+				s.req.record(result{finding: f, stackOnly: true})
+			}
+		})
+	})
+}
+
 // diagnose gives each request what the dump shows of its run, and reports whether a fuller dump could add nothing.
 func (b *batch) diagnose(dump *stackdump.Dump) (complete bool) {
 	if b.findsOwners {
@@ -115,8 +144,11 @@ func (b *batch) diagnose(dump *stackdump.Dump) (complete bool) {
 			if s.req.run != s.run {
 				s.req.run, s.req.result = s.run, result{}
 			}
-			if s.run != nil && s.req.record(found[indexOf[s.run]]) {
-				complete = complete && found[indexOf[s.run]].Complete
+			if s.run == nil {
+				continue
+			}
+			if seen := found[indexOf[s.run]]; s.req.record(result{finding: seen.Finding}) {
+				s.req.owned, s.req.notOwned, complete = seen.Owned, seen.NotOwned, complete && seen.Complete
 			}
 		}
 		if b.sampling != nil {
@@ -128,14 +160,14 @@ func (b *batch) diagnose(dump *stackdump.Dump) (complete bool) {
 
 // record keeps what was seen of the request's run. It reports false if that has returned, since it may
 // have left its goroutine and its slot to another before the dump was taken. It needs wd.mu.
-func (req *request) record(seen diagnosis.RunFinding) bool {
+func (req *request) record(res result) bool {
 	r := req.run
 	if !r.shard.holds(r) {
 		return false
 	}
-	if req.notOwned = seen.NotOwned; seen.Finding != nil {
-		req.result, req.owned = result{finding: seen.Finding, at: r.job.wd.lockedAt}, seen.Owned
-		if req.purpose != forMissedRun && !req.expired && r.late.finding == nil {
+	if res.finding != nil {
+		req.result, req.at = res, r.job.wd.lockedAt
+		if req.purpose != forMissedRun && !req.expired && !r.late.isFull() {
 			r.late.result = req.result // in case the run returns before the capture does
 		}
 	}

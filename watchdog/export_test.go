@@ -6,14 +6,20 @@ import (
 	"time"
 
 	"github.com/stuckdump/stuckdump/internal/capture"
+	"github.com/stuckdump/stuckdump/stackdump"
 )
 
 const MaxJobs = maxJobs
 
-// SetCapture, SetWallClock and ForbidMemory must be called before any job runs.
+// SetCapture, ForbidStacks, SetWallClock and ForbidMemory must be called before any job runs.
 
 func (wd *Watchdog) SetCapture(take func(capture.Request) capture.Result) {
 	wd.captures.take = func(_ context.Context, request capture.Request) capture.Result { return take(request) }
+}
+
+// ForbidStacks leaves a run that no capture reaches with no diagnosis.
+func (wd *Watchdog) ForbidStacks() {
+	wd.captures.readStacks = func([]capture.Goroutine) (*stackdump.Dump, error) { return nil, errors.ErrUnsupported }
 }
 
 func (wd *Watchdog) SetWallClock(now func() time.Time) { wd.wall = now }

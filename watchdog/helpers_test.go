@@ -53,6 +53,12 @@ func everyWay(t *testing.T, test func(*testing.T, *rig)) {
 	t.Run("profile", func(t *testing.T) { inBubble(t, watchdog.Config{PauseBudget: -1}, test) })
 }
 
+func needMemory(t *testing.T) {
+	if capture.Check() != nil {
+		t.Skip("this process cannot read its own memory")
+	}
+}
+
 // delayCapture calls before ahead of each capture.
 func (r *rig) delayCapture(before func()) {
 	r.SetCapture(func(request capture.Request) capture.Result {

@@ -104,7 +104,7 @@ func (r *run) becomeOverdue(now instant) {
 	if s := r.job.scheduled.Load(); s != nil && r.job.isTicking() {
 		s.watcher.Skipping()
 	}
-	if r.late.finding != nil && r.limit.previewed && !r.silent.Load() {
+	if r.late.isFull() && r.limit.previewed && !r.silent.Load() {
 		// The context's end is unwinding the run by now, so the preview is the better evidence.
 		r.reportOverrun(now)
 		return
@@ -132,9 +132,9 @@ func (r *run) takeStep(req *request, now instant) {
 	}
 }
 
-// keep takes a result, unless it has no finding and an earlier one had.
+// keep takes a result, unless an earlier one had more.
 func (r *run) keep(res result) {
-	if res.finding != nil || r.late.finding == nil {
+	if res.isFull() || r.late.finding == nil {
 		r.late.result = res
 	}
 }

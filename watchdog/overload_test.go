@@ -88,10 +88,8 @@ func TestASinkThatIsWritingLosesNothingInABurst(t *testing.T) {
 	})
 }
 
-func TestEveryRunOfAFloodGetsItsOwnKind(t *testing.T) {
-	if capture.Check() != nil {
-		t.Skip("this process cannot read its own memory")
-	}
+func TestEachOfThousandsOfRunsGetsItsOwnKind(t *testing.T) {
+	needMemory(t)
 	inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
 		var examined atomic.Int64
 		r.SetCapture(func(request capture.Request) capture.Result {

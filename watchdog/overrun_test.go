@@ -8,6 +8,7 @@ import (
 	"math"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -286,6 +287,7 @@ func TestABrokenCaptureCostsOnlyTheDiagnosisAndSaysSo(t *testing.T) {
 		"share of the CPU": func(*rig, capture.Request) capture.Result { return capture.Result{CPU: time.Hour} },
 	} {
 		inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
+			r.ForbidStacks()
 			r.SetCapture(func(request capture.Request) capture.Result { return take(r, request) })
 			for range 2 {
 				began := time.Now()
@@ -308,6 +310,37 @@ func TestALateCaptureStillGivesItsDiagnosis(t *testing.T) {
 		pass(62 * time.Second)
 		expectCause(t, r.WantTypes(report.Overrun, report.Overrun)[1], diagnose.ChanReceive, "hang")
 		expectEqual(t, "runs counted", r.Count(report.Overrun), 1)
+	})
+}
+
+func TestARunThatNoCaptureReachesInTimeIsDiagnosedFromItsOwnStack(t *testing.T) {
+	needMemory(t)
+	inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
+		var slow atomic.Bool
+		r.delayCapture(func() {
+			if slow.Load() {
+				time.Sleep(10 * time.Second)
+			}
+		})
+		job := r.Job("sync", cancelling)
+		_ = job.Run(t.Context(), awaitCancel)
+		slow.Store(true)
+		// The first is in the slow capture, and the second waits behind it.
+		first := start(job, awaitCancel)
+		pass(time.Second)
+		second := start(job, func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() })
+		pass(61 * time.Second)
+		for _, err := range []error{<-first, <-second} {
+			expectEqual(t, "the kind in "+err.Error(), strings.Contains(err.Error(), "(chan-receive) after 1m"), true)
+		}
+		pass(time.Minute)
+		runUnderTimeout(r.Job("timeout", watchdog.Spec{}), time.Second, awaitCancel)
+		pass(time.Minute)
+		alarm := r.Await(report.Overrun, "timeout")
+		expectCause(t, alarm, diagnose.ChanReceive, "awaitCancel")
+		expectEqual(t, "it says what is missing", strings.Contains(strings.Join(alarm.Finding.Evidence, " "), "own stack"), true)
+		incidents := r.Status().Incidents
+		expectEqual(t, "runs at one site, and at another", fmt.Sprint(incidents[0].Runs, incidents[1].Runs), "2 1")
 	})
 }
 
@@ -338,9 +371,7 @@ func TestAbortIsWarnedOfAtTheStartIfMemoryIsNotRead(t *testing.T) {
 }
 
 func TestARunThatKeepsWakingIsAdvancing(t *testing.T) {
-	if capture.Check() != nil {
-		t.Skip("this process cannot read its own memory")
-	}
+	needMemory(t)
 	for busyFor, advancing := range map[time.Duration]bool{time.Hour: true, 45 * time.Second: false, 0: false} {
 		inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
 			_ = r.Job("sync", cancelling).Run(t.Context(), func(ctx context.Context) error {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stuckdump/stuckdump/internal/capture"
+	"github.com/stuckdump/stuckdump/stackdump"
 )
 
 const (
@@ -16,6 +17,8 @@ const (
 	expirySlack = 50 * time.Millisecond
 	// manyRuns is how many overdue runs make a job's captures wait for each other.
 	manyRuns = 8
+	// maxStacksOnly bounds the runs whose stacks are read at once, apart from a capture.
+	maxStacksOnly = 128
 )
 
 // A captureQueue gathers requests into batches, and captures one batch at a time. It is guarded by wd.mu.
@@ -24,8 +27,9 @@ type captureQueue struct {
 	pauseBudget time.Duration
 	budget      budget
 	sampler     sampler
-	// take is capture.Take, unless a test needs one that hangs or fails.
-	take func(context.Context, capture.Request) capture.Result
+	// These are capture.Take and capture.Stacks, unless a test needs one that hangs or fails.
+	readStacks func([]capture.Goroutine) (*stackdump.Dump, error)
+	take       func(context.Context, capture.Request) capture.Result
 
 	waiting []*request
 	serving []*request // by the capture under way, if there is one
@@ -39,7 +43,7 @@ type captureQueue struct {
 
 func newCaptureQueue(wd *Watchdog, pauseBudget time.Duration) captureQueue {
 	return captureQueue{
-		wd: wd, pauseBudget: pauseBudget, budget: newBudget(pauseBudget), take: capture.Take,
+		wd: wd, pauseBudget: pauseBudget, budget: newBudget(pauseBudget), take: capture.Take, readStacks: capture.Stacks,
 		sampler: sampler{samples: map[stackGroup]sample{}}, wantAt: never, previewAt: never, expireAt: never,
 	}
 }
@@ -93,11 +97,16 @@ func (q *captureQueue) expire(now instant) {
 	if q.serving == nil && q.budget.cpu.readyAt() > now {
 		why = overBudget
 	}
-	var expired []*request
+	var expired, unread []*request
+	mayRead := why == tooSlow && q.wd.noMemory == nil
 	settle := func(req *request) bool {
 		if !req.expired && !req.isObsolete() && q.expiryOf(req) <= now.add(expirySlack) {
 			req.expired, req.missing = true, cmp.Or(req.missing, why)
-			expired = append(expired, req)
+			if mayRead && req.finding == nil && req.purpose != forMissedRun && len(unread) < maxStacksOnly {
+				unread = append(unread, req)
+			} else {
+				expired = append(expired, req)
+			}
 		}
 		return req.expired || req.isObsolete()
 	}
@@ -112,6 +121,18 @@ func (q *captureQueue) expire(now instant) {
 		}
 	}
 	q.answer(expired, now)
+	if len(unread) > 0 {
+		go q.answerFromStacks(newBatch(q.wd, unread, now), unread)
+	}
+}
+
+// answerFromStacks gives requests that no capture has reached in time what their runs' own stacks show.
+func (q *captureQueue) answerFromStacks(b *batch, requests []*request) {
+	cpu := capture.CPUTime(b.diagnoseStacks)
+	q.wd.locked(func(now instant) {
+		q.budget.charge(capture.Result{CPU: cpu}, false, now)
+		q.answer(requests, now)
+	})
 }
 
 func (q *captureQueue) start(now instant) {

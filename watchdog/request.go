@@ -69,7 +69,12 @@ type result struct {
 	finding *diagnose.Finding
 	at      time.Time
 	missing string
+	// stackOnly is set if the finding is from the run's own stack alone, with nothing of what is behind its wait.
+	stackOnly bool
 }
+
+// isFull reports whether a capture could add nothing.
+func (res result) isFull() bool { return res.finding != nil && !res.stackOnly }
 
 // Why a result has no finding.
 const (
@@ -135,8 +140,8 @@ func (req *request) answer(now instant) {
 	case req == r.late.step:
 		r.takeStep(req, now)
 	case req.purpose.isStep():
-		if r.late.finding == nil && req.finding != nil {
-			r.repeatOverrun(req.result, now) // The alarm went out with no diagnosis.
+		if !r.late.isFull() && req.isFull() {
+			r.repeatOverrun(req.result, now) // The alarm went out without it.
 		}
 	case req.purpose == forReminder:
 		r.repeatOverrun(req.result, now)

@@ -122,7 +122,7 @@ func (s *sampling) share() {
 	for group, requests := range s.unexamined {
 		if sample, known := s.samples[group]; known {
 			for _, req := range requests {
-				req.record(diagnosis.RunFinding{Finding: sample.finding})
+				req.record(result{finding: sample.finding})
 			}
 		}
 	}

@@ -65,11 +65,11 @@ const (
 	notStarting
 )
 
-// A cause is what the runs of an incident have in common. Its key is zero until one is diagnosed.
+// A cause is what the runs of an incident have in common. Its key is zero until one is diagnosed in full.
 type cause struct {
-	class class
-	key   diagnosis.Key
-	peer  string
+	class      class
+	key        diagnosis.Key
+	site, peer string
 }
 
 func diagnosed(f *diagnose.Finding) bool {
@@ -80,20 +80,28 @@ func causeOf(c class, f *diagnose.Finding) cause {
 	if !diagnosed(f) {
 		return cause{class: c}
 	}
-	return cause{c, diagnosis.KeyOf(f), cmp.Or(f.PeerName, f.Peer, f.LikelyPeer)}
+	return cause{c, diagnosis.KeyOf(f), f.Site.Func, cmp.Or(f.PeerName, f.Peer, f.LikelyPeer)}
 }
 
 // admits reports whether nothing that is known of other sets it apart.
 func (c cause) admits(other cause) bool {
 	undiagnosed := c.class == hanging && (c.key == diagnosis.Key{} || other.key == diagnosis.Key{})
-	samePeer := c.peer == other.peer || c.peer == manyPeers || c.peer == "" || other.peer == ""
-	return c.class == other.class && (undiagnosed || c.key == other.key && samePeer)
+	samePeer := c.peer == manyPeers || mayEqual(c.peer, other.peer)
+	return c.class == other.class && mayEqual(c.site, other.site) && (undiagnosed || c.key == other.key && samePeer)
 }
+
+// mayEqual takes an empty string for one that is not known.
+func mayEqual(a, b string) bool { return a == b || a == "" || b == "" }
 
 // Hang returns the incident of a job's runs that wait as f says, and opens one if there is none.
 // With no diagnosis, that is the job's latest hang.
 func (t *Tracker) Hang(job string, f *diagnose.Finding, now time.Time) *Incident {
 	return t.find(job, causeOf(hanging, f), now)
+}
+
+// HangAt is Hang for runs of which only the function that they wait in is known.
+func (t *Tracker) HangAt(job, site string, now time.Time) *Incident {
+	return t.find(job, cause{class: hanging, site: site}, now)
 }
 
 // Failure is Hang for runs that failed in time. f has the site of a panic, and is nil for an error.
@@ -130,7 +138,8 @@ func (t *Tracker) find(job string, c cause, now time.Time) *Incident {
 		}
 	}
 	if found != nil {
-		found.cause.key, found.cause.peer = cmp.Or(found.cause.key, c.key), cmp.Or(found.cause.peer, c.peer)
+		known := &found.cause
+		known.key, known.site, known.peer = cmp.Or(known.key, c.key), cmp.Or(known.site, c.site), cmp.Or(known.peer, c.peer)
 		return found
 	}
 	if peers >= maxPeers {
