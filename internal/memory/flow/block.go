@@ -29,15 +29,17 @@ func opAt(ops []machine.Op, pc uint64) int {
 
 // graph returns, in order, the blocks of a function that can be reached from pc.
 func (r *Reader) graph(f *Function, pc uint64) []*Block {
-	blocks, ok := r.graphs[pc]
-	if ok {
-		return blocks
+	if pc == f.Entry && f.blocks != nil {
+		return f.blocks
 	}
-	if ops := r.Ops(f); ops != nil && r.Spend(len(ops)) {
-		blocks = r.split(f, ops, opAt(ops, pc))
-		r.makeRoom(f)
+	ops := r.Ops(f)
+	if ops == nil || !r.Spend(len(ops)) {
+		return nil
 	}
-	r.graphs[pc] = blocks
+	blocks := r.split(f, ops, opAt(ops, pc))
+	if pc == f.Entry {
+		f.blocks = blocks
+	}
 	return blocks
 }
 

@@ -3,6 +3,8 @@ package flow
 import (
 	"slices"
 	"strings"
+
+	"github.com/stuckdump/stuckdump/internal/memory/machine"
 )
 
 // A Function is an entry of a program's function table.
@@ -12,6 +14,9 @@ type Function struct {
 	// ArgSize is how much of its caller's frame it may write to.
 	ArgSize uint64
 	Role    Role
+	// ops and blocks are set once it has been walked from its entry.
+	ops    []machine.Op
+	blocks []*Block
 }
 
 // Size is the length of the function's code.

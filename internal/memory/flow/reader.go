@@ -2,6 +2,7 @@ package flow
 
 import (
 	"encoding/binary"
+	"iter"
 
 	"github.com/stuckdump/stuckdump/internal/memory/machine"
 	"github.com/stuckdump/stuckdump/internal/memory/proc"
@@ -68,17 +69,15 @@ type Reader struct {
 	// Work is what it may still do. A unit is about one op.
 	Work      int
 	functions map[uint64]*Function
-	// ops are by a function's entry, and graphs by the pc at which they start. cached is the size of their code.
-	ops    map[uint64][]machine.Op
-	graphs map[uint64][]*Block
-	cached uint64
+	// cached is the size of the code that those have the ops of.
+	cached int
 	// spare are states to use again, since a walk makes one for every branch.
 	spare []*State
 }
 
 // NewReader returns a Reader that has yet to read any code.
 func NewReader(p Program, work int) *Reader {
-	return &Reader{Program: p, Work: work, functions: map[uint64]*Function{}, ops: map[uint64][]machine.Op{}, graphs: map[uint64][]*Block{}}
+	return &Reader{Program: p, Work: work, functions: map[uint64]*Function{}}
 }
 
 // Spend counts some work, and reports whether that was allowed.
@@ -100,40 +99,54 @@ func (r *Reader) FunctionAt(pc uint64) *Function {
 	if !ok {
 		return notFound
 	}
-	found.Role = roleOf(found.Name)
-	r.functions[pc] = new(found)
-	return r.functions[pc]
+	f := r.functions[found.Entry]
+	if f == nil {
+		found.Role, f = roleOf(found.Name), &found
+	}
+	r.functions[pc], r.functions[f.Entry] = f, f
+	return f
 }
 
-// Code returns a function's instructions, or nil if they are too many.
-func (r *Reader) Code(f *Function) []byte {
+// code returns a function's instructions, or nil if they are too many.
+func (r *Reader) code(f *Function) []byte {
 	if f.Size() > maxFunctionSize || !r.Spend(int(f.Size()/wordSize)) {
 		return nil
 	}
 	return r.Bytes(f.Entry, f.Size())
 }
 
-// Ops returns nil if the function is too large, or is not all instructions.
-func (r *Reader) Ops(f *Function) []machine.Op {
-	ops, ok := r.ops[f.Entry]
-	if ok {
-		return ops
+// Callees yields, without decoding a function, at least all the others that it calls. One that is
+// NotFound stands for a call through a register, or for code that cannot be read.
+func (r *Reader) Callees(f *Function) iter.Seq[*Function] {
+	return func(yield func(*Function) bool) {
+		code := r.code(f)
+		if code == nil {
+			yield(notFound)
+		}
+		for target := range r.Arch.CallTargets(code, f.Entry) {
+			if f.Entry <= target && target < f.End {
+				continue
+			}
+			if callee := r.FunctionAt(target); (callee != notFound || target == 0) && !yield(callee) {
+				return
+			}
+		}
 	}
-	if code := r.Code(f); len(code) > 0 && r.Spend(len(code)) {
-		ops = r.Arch.Decode(code, f.Entry)
-		r.makeRoom(f)
-	}
-	r.ops[f.Entry] = ops
-	return ops
 }
 
-// makeRoom is called before a function's ops or blocks are kept.
-func (r *Reader) makeRoom(f *Function) {
-	if r.cached += f.Size(); r.cached > maxCachedCode {
-		r.cached = f.Size()
-		clear(r.ops)
-		clear(r.graphs)
+// Ops returns nil if the function is too large, or is not all instructions.
+func (r *Reader) Ops(f *Function) []machine.Op {
+	if f.ops != nil || f.Role == NotFound {
+		return f.ops
 	}
+	if code := r.code(f); code != nil && r.Spend(len(code)) {
+		if r.cached += len(code); r.cached > maxCachedCode {
+			r.cached = 0
+			clear(r.functions)
+		}
+		f.ops = r.Arch.Decode(code, f.Entry)
+	}
+	return f.ops
 }
 
 // staticWord reads a word that the linker wrote.

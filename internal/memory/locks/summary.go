@@ -74,15 +74,10 @@ func (s *search) summarize(f *flow.Function) *summary {
 // scan tells from a function's calls alone whether it is worth decoding. Few are.
 func (s *search) scan(f *flow.Function) (usesLocks, mayForward bool) {
 	isHelper := f.Size() <= maxHelperSize
-	for target := range s.code.Arch.CallTargets(s.code.Code(f), f.Entry) {
-		if target == 0 {
+	for callee := range s.code.Callees(f) {
+		switch {
+		case callee.Role == flow.NotFound:
 			mayForward = isHelper
-			continue
-		}
-		if f.Entry <= target && target < f.End {
-			continue
-		}
-		switch callee := s.code.FunctionAt(target); {
 		case methodOf(callee.Name) != noMethod,
 			callee.Role == flow.RunsDeferred && f.Size() <= maxDeferrerSize,
 			isHelper && s.summarize(callee).changesLocks:

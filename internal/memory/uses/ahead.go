@@ -169,10 +169,10 @@ func (e *evaluation) callClosure(closure uint64) {
 }
 
 func (e *evaluation) call(pc uint64, in *flow.Inputs, depth int) {
-	switch role := e.roleOf(e.code.FunctionAt(pc)); {
-	case simpleUses[role] != 0:
-		e.use(simpleUses[role], in[e.code.Arch.Arguments[0]])
-	case role == followed:
+	f := e.code.FunctionAt(pc)
+	if op, ok := operations[f.Name]; ok && f.Name != addFunc {
+		e.use(op.use, in[e.code.Arch.Arguments[op.operand]])
+	} else if e.isFollowed(f) {
 		p := e.planFrom(pc)
 		e.ahead.Open = e.ahead.Open || p.open
 		for i := range p.steps {

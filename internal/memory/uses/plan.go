@@ -108,36 +108,31 @@ func (p *planner) explore(w *flow.Walk, start *flow.State, outer condition) {
 
 func (p *planner) call(w *flow.Walk, s *flow.State, target flow.Value, c condition) {
 	callee := w.Callee(target)
-	switch role := p.roleOf(callee); {
+	op, isOperation := operations[callee.Name]
+	switch {
 	case callee.Role == flow.NotFound && !target.Is(flow.Constant):
 		p.add(step{operand: target, arguments: knownArguments(w, s), condition: c})
-	case role == callsLater:
+	case callee.Role == flow.Starts, callee.Role == flow.Defers, callee.Role == flow.DefersRecord:
 		before, code := w.CallOf(s, w.ClosureGiven(s, callee))
-		if w.Callee(code).Role == flow.Ordinary || w.Callee(code).Role == flow.NotFound {
+		if role := w.Callee(code).Role; role == flow.Ordinary || role == flow.NotFound {
 			p.call(w, before, code, c)
 		}
-	case role == followed, role == callsOnce:
-		if p.callees--; p.callees < 0 || c.depth == maxDepth {
-			p.open = true
-			return
+	case callee.Name == selectFunc:
+		p.addCases(w, s, c)
+	case isOperation:
+		if count := w.Argument(s, 1); callee.Name == addFunc && count.Is(flow.Constant) && int64(count.Offset) < 0 {
+			op.use = stackdump.Releases
 		}
-		if c.depth++; role == callsOnce {
+		p.add(step{use: op.use, operand: w.Argument(s, op.operand), condition: c})
+	case !p.isFollowed(callee):
+	case p.callees == 0 || c.depth == maxDepth:
+		p.open = true
+	default:
+		if p.callees, c.depth = p.callees-1, c.depth+1; callee.Name == onceFunc {
 			c.once = w.Argument(s, 0)
 		}
 		inner, entry := w.Enter(s, callee)
 		p.explore(inner, entry, c)
-	case role == tryReceives:
-		p.add(step{use: stackdump.Receives, operand: w.Argument(s, 1), condition: c})
-	case role == selects:
-		p.addCases(w, s, c)
-	case role == adds:
-		use := stackdump.Acquires
-		if delta := w.Argument(s, 1); delta.Is(flow.Constant) && int64(delta.Offset) < 0 { // as in Done
-			use = stackdump.Releases
-		}
-		p.add(step{use: use, operand: w.Argument(s, 0), condition: c})
-	case simpleUses[role] != 0:
-		p.add(step{use: simpleUses[role], operand: w.Argument(s, 0), condition: c})
 	}
 }
 

@@ -22,10 +22,10 @@ const (
 // A Reader reads the code of one program. It is for one goroutine at a time.
 type Reader struct {
 	program *proc.Program
-	// roles are by a function's entry, and plans by the pc at which they start.
-	roles map[uint64]role
-	plans map[uint64]*plan
-	kept  int
+	// followed is by a function's entry, and plans by the pc at which they start.
+	followed map[uint64]bool
+	plans    map[uint64]*plan
+	kept     int
 
 	// These are of the look that began at lookedAt.
 	lookedAt time.Duration
@@ -36,7 +36,7 @@ type Reader struct {
 
 // NewReader returns a Reader that has yet to read any code.
 func NewReader(p *proc.Program) *Reader {
-	return &Reader{program: p, roles: map[uint64]role{}, plans: map[uint64]*plan{}}
+	return &Reader{program: p, followed: map[uint64]bool{}, plans: map[uint64]*plan{}}
 }
 
 // CanRead reports whether the program passes arguments in registers. If not, all that is ahead is Open.
@@ -50,8 +50,8 @@ func (r *Reader) begin() bool {
 		r.lookedAt, r.code = r.program.Now, flow.NewReader(flow.ProgramOf(r.program), maxWork)
 		r.stack = flow.Stack{Arch: r.code.Arch, Memory: r.word}
 	}
-	if r.kept+len(r.roles) > maxKept {
-		r.kept, r.roles, r.plans = 0, map[uint64]role{}, map[uint64]*plan{}
+	if r.kept+len(r.followed) > maxKept {
+		r.kept, r.followed, r.plans = 0, map[uint64]bool{}, map[uint64]*plan{}
 	}
 	r.ahead = Ahead{Uses: r.ahead.Uses[:0], Globals: r.ahead.Globals[:0], Open: !r.CanRead()}
 	return r.CanRead()

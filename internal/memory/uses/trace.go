@@ -37,7 +37,7 @@ func (r *Reader) planTrace(t *proc.Trace) *tracePlan {
 	*p = tracePlan{open: !t.Whole || len(t.Frames) > maxFrames}
 	for i := range t.Frames[:min(len(t.Frames), maxFrames)] {
 		f := &t.Frames[i]
-		if role := r.roleOf(r.code.FunctionAt(f.Func.Entry)); role != followed && role != callsOnce {
+		if !r.isFollowed(r.code.FunctionAt(f.Func.Entry)) {
 			continue
 		}
 		if i == 0 || r.code.FunctionAt(t.Frames[i-1].Func.Entry).Role != flow.NeverReturns {
