@@ -115,15 +115,11 @@ func (r *Reader) code(f *Function) []byte {
 	return r.Bytes(f.Entry, f.Size())
 }
 
-// Callees yields, without decoding a function, at least all the others that it calls. One that is
-// NotFound stands for a call through a register, or for code that cannot be read.
+// Callees yields, without decoding a function, at least all the others that it calls or makes a
+// closure of. One that is NotFound stands for a call through a register.
 func (r *Reader) Callees(f *Function) iter.Seq[*Function] {
 	return func(yield func(*Function) bool) {
-		code := r.code(f)
-		if code == nil {
-			yield(notFound)
-		}
-		for target := range r.Arch.CallTargets(code, f.Entry) {
+		for target := range r.Arch.Targets(r.code(f), f.Entry) {
 			if f.Entry <= target && target < f.End {
 				continue
 			}

@@ -33,7 +33,7 @@ func (a *analysis) closureSummary(p *path, closure flow.Value) *summary {
 // handOver takes a lock to be given up once a closure that releases it has been passed on, as to a
 // go statement or a sync.Once. There is no telling when that will run.
 func (a *analysis) handOver(p *path, closure flow.Value) {
-	if len(p.Effects) > 0 && a.closureSummary(p, closure).changesLocks {
+	if a.closureSummary(p, closure).changesLocks {
 		for _, e := range a.releases(p, closure) {
 			a.record(p, e)
 		}

@@ -18,7 +18,7 @@ const armSize = 4
 // ARM64 is AArch64. It is decoded here because arm64asm knows no LSE atomics, and hides the
 // offsets of loads and stores.
 var ARM64 = &Arch{
-	decode: decodeARM, CallTargets: callTargetsARM,
+	decode: decodeARM, Targets: targetsARM,
 	SP: armSP, Closure: 26, Arguments: []Register{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15},
 	HelperWrites: []Register{25, temporary, Flags}, ArgumentsAt: wordSize,
 }
@@ -48,11 +48,25 @@ func (in arm) isBranch() bool       { return in.is(0x7c000000, 0x14000000) }
 func (in arm) isIndirectCall() bool { return in.is(0xfffffc1f, 0xd63f0000) }
 func (in arm) isIndirectJump() bool { return in.is(0xfffffc1f, 0xd61f0000) }
 
-func callTargetsARM(code []byte, pc uint64) iter.Seq[uint64] {
+func (in arm) isPage() bool { return in.is(0x9f000000, 0x90000000) }
+
+// page is the result of an ADRP at pc.
+func (in arm) page(pc uint64) uint64 { return pc&^0xfff + (in.signed(5, 19)<<2|in.bits(29, 2))<<12 }
+
+func targetsARM(code []byte, pc uint64) iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {
+		var previous arm
 		for i := 0; i+armSize <= len(code); i += armSize {
-			in := arm{word: binary.LittleEndian.Uint32(code[i:])}
-			if in.isBranch() && !yield(pc+uint64(i)+in.signed(0, 26)*armSize) || (in.isIndirectCall() || in.isIndirectJump()) && !yield(0) {
+			in, at, more := arm{word: binary.LittleEndian.Uint32(code[i:])}, pc+uint64(i), true
+			switch {
+			case in.isBranch():
+				more = yield(at + in.signed(0, 26)*armSize)
+			case in.isIndirectCall() || in.isIndirectJump():
+				more = yield(0)
+			case previous.isPage() && in.is(0xffc00000, 0x91000000): // ADD
+				more = yield(previous.page(at-armSize) + in.bits(10, 12))
+			}
+			if previous = in; !more {
 				return
 			}
 		}
@@ -146,8 +160,8 @@ var (
 func (in arm) immediate() {
 	dst, size := in.register(0), uint64(8*in.width())
 	switch shift, rotation, top := 16*in.bits(21, 2), in.bits(16, 6), in.bits(10, 6); {
-	case in.is(0x9f000000, 0x90000000): // ADRP
-		in.set(dst, in.pc&^0xfff+(in.signed(5, 19)<<2|in.bits(29, 2))<<12)
+	case in.isPage():
+		in.set(dst, in.page(in.pc))
 	case in.is(0x1f800000, 0x11000000): // ADD, SUB
 		in.result(armAdditions[in.bits(30, 1)], in.registerOrSP(0), in.registerOrSP(5), Zero, in.bits(10, 12)<<(12*in.bits(22, 1)), in.bit(29))
 	case in.is(0x1f800000, 0x12000000): // AND, ORR, EOR, ANDS

@@ -17,8 +17,9 @@ type Arch struct {
 	HelperWrites []Register
 	// Pushed is what a call takes off the stack pointer, and ArgumentsAt the offset from it of a call's stack arguments.
 	Pushed, ArgumentsAt uint64
-	// CallTargets yields, without decoding, at least all that code calls: 0 for a call through a register.
-	CallTargets func(code []byte, pc uint64) iter.Seq[uint64]
+	// Targets yields, without decoding, at least all the functions that code calls or makes a closure
+	// of: 0 for a call through a register.
+	Targets func(code []byte, pc uint64) iter.Seq[uint64]
 	// decode appends the ops of the first instruction of code, and returns its length: 0 if it is none.
 	decode func(e *emitter, code []byte) int
 }

@@ -43,18 +43,18 @@ func eachFunction(t *testing.T, goarch string, visit func(name string, code []by
 	}
 }
 
-func TestCallTargetsAndJumpsAgreeWithDecode(t *testing.T) {
+func TestTargetsAndJumpsAgreeWithDecode(t *testing.T) {
 	for goarch, arch := range Archs {
 		eachFunction(t, goarch, func(name string, code []byte, entry uint64) {
 			ops := arch.Decode(code, entry)
 			if ops == nil {
 				t.Errorf("%s: %s was not decoded", goarch, name)
 			}
-			targets := slices.Collect(arch.CallTargets(code, entry))
+			targets := slices.Collect(arch.Targets(code, entry))
 			for _, o := range ops {
 				switch {
 				case o.Kind == Call && o.B == Zero && o.Constant%16 == 0 && !slices.Contains(targets, o.Constant) && code[o.PC-entry] != 0xeb:
-					t.Errorf("%s: %s calls %#x, which is not among its CallTargets", goarch, name, o.Constant)
+					t.Errorf("%s: %s calls %#x, which is not among its Targets", goarch, name, o.Constant)
 				case (o.Kind == JumpIfZero || o.Kind == JumpIfNotZero) && o.Constant-entry >= uint64(len(code)):
 					t.Errorf("%s: %s branches out of itself at %#x", goarch, name, o.PC)
 				}

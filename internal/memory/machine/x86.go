@@ -21,23 +21,29 @@ const (
 
 // AMD64 is x86-64.
 var AMD64 = &Arch{
-	decode: decodeX86, CallTargets: callTargetsX86,
+	decode: decodeX86, Targets: targetsX86,
 	SP: rsp, Closure: dx, Arguments: []Register{ax, bx, cx, di, si, 8, 9, 10, 11},
 	HelperWrites: []Register{11, Flags}, Pushed: wordSize,
 }
 
-func callTargetsX86(code []byte, pc uint64) iter.Seq[uint64] {
-	const call, jump, length, indirect, callRegister, jumpRegister, alignment = 0xe8, 0xe9, 5, 0xff, 0xd0, 0xe0, 16
+func targetsX86(code []byte, pc uint64) iter.Seq[uint64] {
+	const call, jump, lea, indirect = 0xe8, 0xe9, 0x8d, 0xff
+	const callRegister, jumpRegister, fromPC, functionAlignment = 0xd0, 0xe0, 0x05, 16
 	return func(yield func(uint64) bool) {
-		for i := 0; i+length <= len(code); i++ {
-			switch code[i] {
-			case call, jump:
-				target := pc + uint64(i+length) + uint64(int32(binary.LittleEndian.Uint32(code[i+1:])))
-				if target%alignment == 0 && !yield(target) {
-					return
-				}
-			case indirect:
-				if form := code[i+1] &^ 7; (form == callRegister || form == jumpRegister) && !yield(0) {
+		for i := 0; i+1 < len(code); i++ {
+			offsetAt := i + 1
+			switch opcode, form := code[i], code[i+1]; {
+			case opcode == call || opcode == jump:
+			case opcode == lea && form&0xc7 == fromPC:
+				offsetAt++
+			case opcode == indirect && (form&^7 == callRegister || form&^7 == jumpRegister) && !yield(0):
+				return
+			default:
+				continue
+			}
+			if end := offsetAt + 4; end <= len(code) {
+				target := pc + uint64(end) + uint64(int32(binary.LittleEndian.Uint32(code[offsetAt:])))
+				if target%functionAlignment == 0 && !yield(target) {
 					return
 				}
 			}
