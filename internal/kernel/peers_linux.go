@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"cmp"
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -10,31 +11,31 @@ import (
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
-// addPeers looks up the other end of each connection in the tables of the process's network namespace.
-func (s *ownerSearch) addPeers(dir string, sockets []stackdump.Socket) {
+// peers returns what finds the process at the other end of a connection, or 0, by the tables in dir.
+func (s ownerSearch) peers(dir string) func(*stackdump.Socket) int {
 	tcp := sync.OnceValue(func() map[connection]uint64 { return tcpInodes(dir) })
 	unixTable := sync.OnceValue(func() string { return readText(dir + "/unix") })
-	unixOwners := map[string]func() int{}
-	for i := range sockets {
-		socket := &sockets[i]
-		var owner func() int
+	unixOwner := memoize(func(path string) int { return s.unixOwner(path, unixTable()) })
+	return func(socket *stackdump.Socket) int {
 		switch {
 		case socket.Peer == "":
 		case socket.Network == "tcp":
-			if inode := tcpPeer(socket, tcp); inode != 0 {
-				c := cmp.Or(s.byInode[inode], &claim{})
-				s.byInode[inode], owner = c, func() int { return s.owner(c) }
-			}
+			return s.choose(s.havingSocket(tcpPeer(socket, tcp)))
 		case socket.Network == "unix":
-			if unixOwners[socket.Peer] == nil {
-				unixOwners[socket.Peer] = s.unixOwner(socket.Peer, unixTable())
-			}
-			owner = unixOwners[socket.Peer]
+			return unixOwner(socket.Peer)
 		}
-		if owner != nil {
-			s.slots = append(s.slots, slot{&socket.PeerProcess, owner})
-		}
+		return 0
 	}
+}
+
+func (s ownerSearch) havingSocket(inode uint64) (pids []int) {
+	if inode == 0 {
+		return nil
+	}
+	for _, f := range s.open()[fmt.Sprintf("socket:[%d]", inode)] {
+		pids = append(pids, f.pid)
+	}
+	return pids
 }
 
 // A connection is a socket's two addresses. A listener's peer is zero.
@@ -77,23 +78,20 @@ func tcpPeer(socket *stackdump.Socket, inodes func() map[connection]uint64) uint
 
 // unixOwner names the one process that has accepted connections at a path, or else the one that
 // listens there, which may be a service manager. The table does not pair a connection's ends.
-func (s *ownerSearch) unixOwner(path, table string) func() int {
+func (s ownerSearch) unixOwner(path, table string) int {
 	const listeningFlag = "00010000"
-	listener, accepted := &claim{}, &claim{}
+	var listening, accepting []int
 	for line := range strings.Lines(table) {
-		f := strings.Fields(line)
-		if len(f) < 8 || !strings.HasSuffix(line, " "+path+"\n") {
-			continue
-		}
-		inode := uint64(lastNumber(f[:7], 10))
-		if s.byInode[inode] = accepted; f[3] == listeningFlag {
-			s.byInode[inode] = listener
+		switch f := strings.Fields(line); {
+		case len(f) < 8 || !strings.HasSuffix(line, " "+path+"\n"):
+		case f[3] == listeningFlag:
+			listening = append(listening, s.havingSocket(uint64(lastNumber(f[:7], 10)))...)
+		default:
+			accepting = append(accepting, s.havingSocket(uint64(lastNumber(f[:7], 10)))...)
 		}
 	}
-	return func() int {
-		if len(accepted.pids) == 1 {
-			return accepted.pids[0]
-		}
-		return s.owner(listener)
+	if slices.Sort(accepting); len(accepting) > 0 && accepting[0] == accepting[len(accepting)-1] {
+		return accepting[0]
 	}
+	return s.choose(listening)
 }

@@ -42,6 +42,7 @@ func Open(pid int) (*Process, error) {
 		r.close()
 		return nil, err
 	}
+	program.CopiesAhead = true
 	return &Process{remote: r, reader: newReader(program, pid)}, nil
 }
 

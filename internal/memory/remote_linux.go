@@ -3,12 +3,15 @@
 package memory
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -28,20 +31,26 @@ const (
 
 var errNoProcess = errors.New("there is no such process: check the id, and from a container share the target's process namespace")
 
-// A remote is the memory of another process.
+// A remote is the memory of another process. Several goroutines may Gather at once.
 type remote struct {
 	pid int
 	dir string
 	// maps stays tied to the program that was running when it was opened, and is empty once that is gone.
 	maps *os.File
 	// refusal is set if the kernel stops allowing reads.
-	refusal error
-	to      []unix.Iovec
-	from    []unix.RemoteIovec
+	refusal atomic.Pointer[error]
+}
+
+// vectors are the arguments of one system call.
+type vectors struct {
+	to   []unix.Iovec
+	from []unix.RemoteIovec
 	// ends has, for each span, how many bytes must be copied for it to be whole.
 	ends    []int
 	discard [maxGap]byte
 }
+
+var spareVectors = sync.Pool{New: func() any { return new(vectors) }}
 
 func openRemote(pid int) (*remote, error) {
 	p := &remote{pid: pid, dir: "/proc/" + strconv.Itoa(pid)}
@@ -103,25 +112,28 @@ func (p *remote) noPermission() error {
 
 // verify returns an error unless all that was read so far came from one live program.
 func (p *remote) verify() error {
-	if _, err := p.maps.ReadAt(make([]byte, 1), 0); errors.Is(err, io.EOF) || errors.Is(p.refusal, unix.ESRCH) {
+	refusal := *cmp.Or(p.refusal.Load(), new(error))
+	if _, err := p.maps.ReadAt(make([]byte, 1), 0); errors.Is(err, io.EOF) || errors.Is(refusal, unix.ESRCH) {
 		if explained := p.explain(unix.ESRCH); !errors.Is(explained, errNoProcess) {
 			return explained
 		}
 		return ErrExited
 	}
-	if p.refusal != nil {
-		return p.explain(p.refusal)
+	if refusal != nil {
+		return p.explain(refusal)
 	}
 	return nil
 }
 
 func (p *remote) Gather(spans []space.Span) {
+	v := spareVectors.Get().(*vectors)
+	defer spareVectors.Put(v)
 	for len(spans) > 0 {
 		batch := spans[:min(len(spans), maxVectors/2)]
-		copied := p.copy(batch)
+		copied := p.copy(v, batch)
 		// The kernel stops at the first span that it cannot copy. Go on after that one.
 		for i := range batch {
-			batch[i].OK, spans = len(batch[i].Buf) == 0 || copied >= p.ends[i], spans[1:]
+			batch[i].OK, spans = len(batch[i].Buf) == 0 || copied >= v.ends[i], spans[1:]
 			if !batch[i].OK {
 				break
 			}
@@ -131,36 +143,36 @@ func (p *remote) Gather(spans []space.Span) {
 
 // copy makes one system call and returns the number of bytes copied. The kernel pins the pages of
 // each range anew, so spans that are close together, as gs are, become one range with gaps.
-func (p *remote) copy(spans []space.Span) int {
-	p.to, p.from, p.ends = p.to[:0], p.from[:0], p.ends[:0]
+func (p *remote) copy(v *vectors, spans []space.Span) int {
+	v.to, v.from, v.ends = v.to[:0], v.from[:0], v.ends[:0]
 	var total int
 	var next uint64
 	receive := func(buf []byte) {
 		if len(buf) > 0 {
 			to := unix.Iovec{Base: &buf[0]}
 			to.SetLen(len(buf))
-			p.to, total = append(p.to, to), total+len(buf)
-			p.from[len(p.from)-1].Len += len(buf)
+			v.to, total = append(v.to, to), total+len(buf)
+			v.from[len(v.from)-1].Len += len(buf)
 		}
 	}
 	for _, s := range spans {
 		if len(s.Buf) > 0 {
-			if gap := s.Addr - next; len(p.from) > 0 && gap <= maxGap {
-				receive(p.discard[:gap])
+			if gap := s.Addr - next; len(v.from) > 0 && gap <= maxGap {
+				receive(v.discard[:gap])
 			} else {
-				p.from = append(p.from, unix.RemoteIovec{Base: uintptr(s.Addr)})
+				v.from = append(v.from, unix.RemoteIovec{Base: uintptr(s.Addr)})
 			}
 			receive(s.Buf)
 			next = s.Addr + uint64(len(s.Buf))
 		}
-		p.ends = append(p.ends, total)
+		v.ends = append(v.ends, total)
 	}
-	if total == 0 || p.refusal != nil {
+	if total == 0 || p.refusal.Load() != nil {
 		return 0
 	}
-	copied, err := unix.ProcessVMReadv(p.pid, p.to, p.from, 0)
+	copied, err := unix.ProcessVMReadv(p.pid, v.to, v.from, 0)
 	if err != nil && !errors.Is(err, unix.EFAULT) {
-		p.refusal = err
+		p.refusal.Store(new(err))
 	}
 	return max(copied, 0)
 }

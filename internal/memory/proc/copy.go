@@ -2,7 +2,9 @@ package proc
 
 import (
 	"bytes"
+	"iter"
 	"slices"
+	"sync/atomic"
 
 	"github.com/stuckdump/stuckdump/internal/memory/space"
 )
@@ -12,6 +14,8 @@ const (
 	DefaultMaxStack = 128 << 20
 	// cutStack is how much of a deeper one is read, and what the stacks of a batch may add up to.
 	cutStack = 1 << 20
+	// minCopiedAhead is how many goroutines make it worth copying some while others are visited.
+	minCopiedAhead = 2048
 )
 
 // A copier has the buffers that are reused from batch to batch.
@@ -20,10 +24,38 @@ type copier struct {
 	goroutines                         []Goroutine
 }
 
+// batches yields copies of the live goroutines at addresses, so many at a time.
+func (p *Program) batches(addresses []uint64, size int) iter.Seq[[]Goroutine] {
+	copyAll := func(copiers []*copier, yield func([]Goroutine) bool) {
+		for i := 0; len(addresses) > 0; i++ {
+			batch, taken := p.copyBatch(copiers[i%len(copiers)], addresses[:min(size, len(addresses))], true)
+			if addresses = addresses[taken:]; !yield(batch) {
+				return
+			}
+		}
+	}
+	if !p.CopiesAhead || len(addresses) < minCopiedAhead {
+		return func(yield func([]Goroutine) bool) { copyAll([]*copier{&p.copier}, yield) }
+	}
+	return func(yield func([]Goroutine) bool) {
+		// One copier is being filled and one visited, besides those in the queue.
+		copiers := []*copier{{}, {}, {}, {}, {}, {}}
+		queue, wanted := make(chan []Goroutine, len(copiers)-2), true
+		var stopped atomic.Bool
+		go func() {
+			defer close(queue)
+			copyAll(copiers, func(batch []Goroutine) bool { queue <- batch; return !stopped.Load() })
+		}()
+		for batch := range queue {
+			wanted = wanted && yield(batch)
+			stopped.Store(!wanted)
+		}
+	}
+}
+
 // copyBatch reads the live goroutines among the first taken of addresses: each g, then its stack,
 // then the g again. The runtime changes a g whenever it runs it or moves its stack.
-func (p *Program) copyBatch(addresses []uint64, runningStacks bool) (batch []Goroutine, taken int) {
-	c := &p.copier
+func (p *Program) copyBatch(c *copier, addresses []uint64, runningStacks bool) (batch []Goroutine, taken int) {
 	batch = slices.Grow(c.goroutines[:0], len(addresses))
 	var stackBytes uint64
 	for _, raw := range c.before.Gather(p.Mem, len(addresses), func(i int) (uint64, uint64) { return addresses[i], p.Layout.G.Size }) {
@@ -60,10 +92,14 @@ func (p *Program) copyBatch(addresses []uint64, runningStacks bool) (batch []Gor
 			g.steady = raw.OK && bytes.Equal(raw.Buf, g.Raw) && bytes.HasPrefix(g.Stack, stacksAgain[i].Buf)
 		}
 	}
+	return batch, taken
+}
+
+// refresh makes what is read from now on no older than the last copy.
+func (p *Program) refresh() {
 	p.Heap.Forget()
 	p.Heap.Allow(space.MaxViewBytes)
 	p.labels.refresh()
-	return batch, taken
 }
 
 // chooseStack decides which part of the goroutine's stack to copy.

@@ -35,6 +35,8 @@ type Program struct {
 	Now time.Duration
 	// MaxStack is the deepest stack that is read whole.
 	MaxStack uint64
+	// CopiesAhead lets a second goroutine read Mem during a Visit.
+	CopiesAhead bool
 	// WorthWaiting reports whether some milliseconds of CPU may go on making sure of a running goroutine's frames.
 	// It is nil for none, and holds until End.
 	WorthWaiting func(addr uint64) bool

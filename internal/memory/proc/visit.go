@@ -33,12 +33,11 @@ func (p *Program) Visit(ctx context.Context, addresses []uint64, visit func(*Gor
 	for attempt, size := 1, firstBatch; len(addresses) > 0; attempt, size = attempt+1, retryBatch {
 		var again []uint64
 		var unmapped bool
-		for len(addresses) > 0 {
+		for batch := range p.batches(addresses, size) {
 			if err := context.Cause(ctx); err != nil {
 				return fmt.Errorf("%w: allow it more time", err)
 			}
-			batch, taken := p.copyBatch(addresses[:min(size, len(addresses))], true)
-			addresses = addresses[taken:]
+			p.refresh()
 			for i := range batch {
 				switch g := &batch[i]; {
 				case p.isSystem(g):
@@ -77,7 +76,8 @@ func (p *Program) awaitPreemption(addresses []uint64, running map[uint64]*estima
 		}
 	}
 	for end := p.clock.Now() + preemptionWait; len(watched) > 0 && p.clock.Now() < end; {
-		batch, _ := p.copyBatch(watched, false)
+		batch, _ := p.copyBatch(&p.copier, watched, false)
+		p.refresh()
 		for i := range batch {
 			if g := &batch[i]; g.steady && !p.onCPU(&g.G) && p.unwind(g, running) && !p.isSystem(g) {
 				visit(g)
