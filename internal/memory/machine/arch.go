@@ -46,25 +46,34 @@ func (a *Arch) Decode(code []byte, entry uint64) []Op {
 	return e.ops
 }
 
+// Addresses returns those of the data that ops refer to, among some other numbers. Data comes after the code.
+func Addresses(ops []Op) (addresses []uint64) {
+	var known [RegisterCount]uint64
+	for _, o := range ops {
+		n := known[o.B] + o.Constant
+		if o.Kind == Add {
+			n += known[o.A]
+		}
+		if known[o.Dst] = 0; int64(n) < int64(o.PC) || o.Kind != Add && o.Kind != Load && o.Kind != Store {
+			continue
+		}
+		if addresses = append(addresses, n); o.Kind == Add && o.Dst != Zero {
+			known[o.Dst] = n
+		}
+	}
+	return slices.Compact(addresses)
+}
+
 // JumpTargets returns where the Jump that ends ops goes, in the function from entry to end. One
 // through a register is a switch, whose table is the last address to be worked out before it.
 func JumpTargets(ops []Op, entry, end uint64, word func(addr uint64) uint64) (targets []uint64) {
 	const setupOps = 12
-	jump := ops[len(ops)-1]
-	if jump.B == Zero {
+	if jump := ops[len(ops)-1]; jump.B == Zero {
 		return []uint64{jump.Constant}
 	}
-	var known [RegisterCount]uint64
-	var table uint64
-	for _, o := range ops[max(0, len(ops)-setupOps):] {
-		if n := known[o.A] + known[o.B] + o.Constant; o.Kind == Add && n > entry && o.Dst != Zero {
-			known[o.Dst], table = n, n
-		} else {
-			known[o.Dst] = 0
-		}
-	}
-	for i := range uint64(maxJumpTable) {
-		target := word(table + i*wordSize)
+	tables := Addresses(ops[max(0, len(ops)-setupOps):])
+	for i := uint64(0); i < maxJumpTable && len(tables) > 0; i++ {
+		target := word(tables[len(tables)-1] + i*wordSize)
 		if target < entry || target >= end {
 			break
 		}

@@ -1,10 +1,6 @@
 package symtab
 
 import (
-	"encoding/binary"
-
-	"golang.org/x/arch/x86/x86asm"
-
 	"github.com/stuckdump/stuckdump/internal/memory/space"
 )
 
@@ -48,44 +44,4 @@ func (a Arch) callBefore(code *space.View, pc uint64) (target uint64, isCall boo
 	}
 	// Compiled code calls through a register: the opcode, then a byte that says so and names it.
 	return 0, code.U8(pc-2) == indirect && code.U8(pc-1)&^7 == 0xd0
-}
-
-// references lists the addresses that code, which starts at pc, refers to.
-func (a Arch) references(code []byte, pc uint64) []uint64 {
-	if a == ARM64 {
-		return arm64References(code, pc)
-	}
-	var addresses []uint64
-	for len(code) > 0 {
-		instruction, _ := x86asm.Decode(code, 64)
-		size := max(instruction.Len, 1)
-		code, pc = code[size:], pc+uint64(size)
-		for _, arg := range instruction.Args {
-			if operand, ok := arg.(x86asm.Mem); ok && operand.Base == x86asm.RIP {
-				addresses = append(addresses, pc+uint64(int32(operand.Disp)))
-			}
-		}
-	}
-	return addresses
-}
-
-// arm64References finds each ADRP, which gives a page, and the instruction after it that adds the
-// offset in that page. The linker fills in the two together. arm64asm does not export those offsets.
-func arm64References(code []byte, pc uint64) []uint64 {
-	var addresses []uint64
-	for ; len(code) >= 2*arm64InstructionSize; code, pc = code[arm64InstructionSize:], pc+arm64InstructionSize {
-		first, second := binary.LittleEndian.Uint32(code), binary.LittleEndian.Uint32(code[arm64InstructionSize:])
-		if isADRP, usesIt := first&0x9f000000 == 0x90000000, second>>5&31 == first&31; !isADRP || !usesIt {
-			continue
-		}
-		pages := int64(int32(first<<8)>>13)<<2 | int64(first>>29&3)
-		page, offset := pc&^0xfff+uint64(pages<<12), uint64(second>>10&0xfff)
-		switch {
-		case second&0xffc00000 == 0x91000000: // ADD of a constant
-			addresses = append(addresses, page+offset)
-		case second&0x3f000000 == 0x39000000: // a load or store, whose offset counts in its size
-			addresses = append(addresses, page+offset<<(second>>30))
-		}
-	}
-	return addresses
 }

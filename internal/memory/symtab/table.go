@@ -2,6 +2,7 @@ package symtab
 
 import (
 	"github.com/stuckdump/stuckdump/internal/memory/layout"
+	"github.com/stuckdump/stuckdump/internal/memory/machine"
 	"github.com/stuckdump/stuckdump/internal/memory/space"
 )
 
@@ -58,12 +59,12 @@ func (t *Table) FuncAt(pc uint64) (Func, bool) {
 	return Func{}, false
 }
 
-// References lists the addresses that the named function's instructions refer to.
+// References lists the addresses that the named function's instructions refer to, among some other numbers.
 func (m *Module) References(name string) []uint64 {
-	const maxCode = 16 << 10
+	const maxCode = 64 << 10
 	f, ok := m.FuncNamed(name)
 	if !ok {
 		return nil
 	}
-	return m.Arch.references(f.Code(maxCode), f.Entry)
+	return machine.Addresses(machine.Archs[string(m.Arch)].Decode(f.Code(maxCode), f.Entry))
 }
