@@ -13,36 +13,27 @@ type analysis struct {
 	search *search
 	// callers starts with the function in question, and is empty for that itself.
 	callers []*analysis
-	calls   *indirectCalls
+	// bound has the indirect calls whose targets are known, and unbound gets the targets of the others.
+	bound   binding
+	unbound map[callSite]flow.Value
 	// lastIndirect is the order of the last block that calls, or defers, who knows what, or -1.
 	lastIndirect int
 	positions    []*position
 	// lookedUp has, as releases, the fields in which the function takes locks that it has looked up.
 	// If it releases such a lock, that is taken to be its own.
-	lookedUp map[effect]bool
-}
-
-// indirectCalls are those whose targets the code does not tell.
-type indirectCalls struct {
-	// bound has the entry of what some are known to call, and unbound the targets of the others.
-	bound   map[callSite]uint64
-	unbound map[callSite]flow.Value
+	lookedUp []effect
 }
 
 // A callSite is the pc of a call, and that of the call in the function in question that leads to it, if any.
 type callSite struct{ outer, inner uint64 }
 
 // analyze starts at a function's entry, or returns nil if it cannot be read.
-func (s *search) analyze(f *flow.Function, bound map[callSite]uint64) (*analysis, *flow.State) {
+func (s *search) analyze(f *flow.Function, bound binding) (*analysis, *flow.State) {
 	w, entry := s.code.Start(f.Entry)
 	if w == nil {
 		return nil, nil
 	}
-	return s.newAnalysis(w, nil, &indirectCalls{bound, map[callSite]flow.Value{}}), entry
-}
-
-func (s *search) newAnalysis(w *flow.Walk, callers []*analysis, calls *indirectCalls) *analysis {
-	return &analysis{Walk: w, search: s, callers: callers, calls: calls, lastIndirect: -1, lookedUp: map[effect]bool{}}
+	return &analysis{Walk: w, search: s, bound: bound, unbound: map[callSite]flow.Value{}, lastIndirect: -1}, entry
 }
 
 // Step implements flow.Rules.
@@ -111,10 +102,10 @@ func (a *analysis) callee(target flow.Value) *flow.Function {
 	if len(a.callers) > 0 {
 		site.outer = a.callers[0].Op().PC
 	}
-	if entry, ok := a.calls.bound[site]; ok {
+	if entry := a.bound.target(site); entry != 0 {
 		return a.FunctionAt(entry)
 	}
-	a.calls.unbound[site], a.lastIndirect = target, max(a.lastIndirect, a.Block.Order)
+	a.unbound[site], a.lastIndirect = target, max(a.lastIndirect, a.Block.Order)
 	return a.FunctionAt(0)
 }
 
@@ -167,7 +158,9 @@ func (a *analysis) enter(p *path, callee *flow.Function) (inner *analysis, outco
 	if w == nil {
 		return nil, nil
 	}
-	inner = a.search.newAnalysis(w, append(slices.Clip(a.callers), a), a.calls)
+	inner = &analysis{
+		Walk: w, search: a.search, callers: append(slices.Clip(a.callers), a), bound: a.bound, unbound: a.unbound, lastIndirect: -1,
+	}
 	exits, ok := flow.Solve(w, entry, inner)
 	if !ok {
 		return nil, nil

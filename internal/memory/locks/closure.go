@@ -64,17 +64,14 @@ func (a *analysis) handOverArguments(p *path, callee *flow.Function) {
 }
 
 func (a *analysis) deferCall(p *path, closure flow.Value) {
-	lastIndirect := a.lastIndirect
-	a.lastIndirect = -1
+	code := a.ClosureCode(p.State, closure)
 	for _, e := range a.releases(p, closure) {
-		e.kind, e.by = deferredRelease, a.ClosureCode(p.State, closure).Entry
+		e.kind, e.by = deferredRelease, code.Entry
 		a.record(p, e)
 	}
-	// If that was an indirect call, it will be made after all else.
-	if a.lastIndirect >= 0 {
-		lastIndirect = math.MaxInt
+	if code.Role == flow.NotFound || a.search.summarize(code).forwards {
+		a.lastIndirect = math.MaxInt // it will be made after all else
 	}
-	a.lastIndirect = lastIndirect
 }
 
 // frameReleases returns what the closures in the frame may release. The compiler keeps no list of
@@ -115,7 +112,7 @@ func (a *analysis) unwind(p *path) {
 		a.record(p, e)
 	}
 	for closure := range p.Slots() {
-		if len(a.calls.bound) > 0 && a.closureSummary(p, closure).forwards {
+		if a.bound.entry != 0 && a.closureSummary(p, closure).forwards {
 			p.Effects = without(p.Effects, effect.isAcquire)
 		}
 	}

@@ -62,7 +62,7 @@ func moveToEnd(effects []effect, e effect) []effect {
 // record adds an effect to a path. A release cancels the acquisition that it matches.
 func (a *analysis) record(p *path, e effect) {
 	if e.kind == acquire && a.IsOwn(e.lock) {
-		a.lookedUp[a.asRelease(e)] = true
+		a.lookedUp = moveToEnd(a.lookedUp, a.asRelease(e))
 	}
 	if e.kind != release {
 		p.Effects = moveToEnd(p.Effects, e)
@@ -74,7 +74,7 @@ func (a *analysis) record(p *path, e effect) {
 			return
 		}
 	}
-	// If the address was worked out again, as by a second look in a map, it is any in the same field.
+	// If the address was worked out again, as by a second lookup in a map, it is any in the same field.
 	rest := without(p.Effects, func(held effect) bool {
 		return a.IsOwn(e.lock) && held.kind == acquire && held.shared == e.shared && held.lock.Offset == e.lock.Offset &&
 			(a.IsOwn(held.lock) || !held.lock.Is(flow.Constant) && !e.byCallee)

@@ -28,19 +28,20 @@ func (s *search) applyFrame(index int, before []hold) (held []hold) {
 		}
 		held = slices.DeleteFunc(held, func(h hold) bool { return !remove(&after, h.Addr, h.Shared) })
 	}
-	if len(here.guards) > 0 {
-		held = s.applyGuards(index, held)
+	if len(here.deferred) > 0 {
+		held = s.applyDefers(index, held)
 	}
 	return held
 }
 
-func (s *search) applyGuards(index int, held []hold) []hold {
+// applyDefers adds the locks that the frame's listed defers will release.
+func (s *search) applyDefers(index int, held []hold) []hold {
 	for _, d := range slices.Backward(slices.Collect(s.defers(s.g))) {
 		if d.SP != s.stack.SP+s.stack.Frames[index].SP {
 			continue
 		}
 		entry, _ := s.stack.Word(d.Closure)
-		i := slices.IndexFunc(s.frames[index].guards, func(g guard) bool { return g.closure == entry })
+		i := slices.IndexFunc(s.frames[index].deferred, func(u deferredUnlock) bool { return u.closure == entry })
 		effects := s.summarize(s.code.FunctionAt(entry)).effects
 		if i < 0 || len(effects) != 1 {
 			continue
@@ -49,7 +50,7 @@ func (s *search) applyGuards(index int, held []hold) []hold {
 		inputs[s.code.Arch.Closure] = d.Closure
 		addr, ok := s.stack.Before(&inputs).Resolve(effects[0].lock)
 		if ok && !slices.ContainsFunc(held, func(h hold) bool { return h.Addr == addr }) {
-			held = s.addHold(held, index, s.frames[index].guards[i].effect, addr)
+			held = s.addHold(held, index, s.frames[index].deferred[i].effect, addr)
 		}
 	}
 	return held

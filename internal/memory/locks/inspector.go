@@ -16,7 +16,7 @@ const OldestRelease = 18
 type Inspector struct {
 	program *proc.Program
 	cache   *cache
-	// waiters has a copy of a goroutine for each of some locks that were awaited in the look that began at seen.
+	// waiters has a copy of a goroutine for each of some locks that were awaited in the snapshot that began at seen.
 	waiters map[uint64]*proc.Goroutine
 	seen    time.Duration
 }

@@ -106,7 +106,8 @@ func (a *analysis) atomic(p *path, addr flow.Value) {
 	pc := a.methodPC()
 	m := a.search.sourceAt(pc).method
 	if m.shared() {
-		addr = addr.Plus(^uint64(readerCountAt - 1))
+		offset := uint64(readerCountAt)
+		addr = addr.Plus(-offset)
 	}
 	if m != noMethod && m != locksRWMutex {
 		a.record(p, m.effect(addr, a.position(pc)))
@@ -128,10 +129,9 @@ func (a *analysis) methodPC() uint64 {
 			return o.PC
 		}
 	}
-	last := a.Block.Ops[len(a.Block.Ops)-1].PC
-	if m := a.search.sourceAt(last).method; m == tries || m == triesRead {
-		if own := a.search.sourceAt(a.Op().PC).method; own != tries && own != triesRead {
-			return last
+	for _, pc := range []uint64{a.Op().PC, a.Block.Ops[len(a.Block.Ops)-1].PC} {
+		if m := a.search.sourceAt(pc).method; m == tries || m == triesRead {
+			return pc
 		}
 	}
 	return a.Op().PC

@@ -1,7 +1,6 @@
 package locks
 
 import (
-	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -77,7 +76,7 @@ func (s *search) trace(of *proc.Trace) *trace {
 		return t // a frame that was not read may have released anything
 	}
 	for _, f := range of.Frames {
-		here := s.site(siteKey{pc: f.PC, interrupted: f.Interrupted}, nil)
+		here := s.site(siteKey{pc: f.PC, interrupted: f.Interrupted})
 		if t.sites, t.takes = append(t.sites, here), t.takes || here.takes; len(here.indirect) > 0 {
 			t.probes = maxProbes
 		}
@@ -121,16 +120,13 @@ func (s *search) applyFrames(g *proc.Goroutine, t *trace) (held []hold) {
 	unwinder := slices.IndexFunc(s.frames, func(here *site) bool {
 		return here.function.Name == "runtime.gopanic" || here.function.Name == "runtime.Goexit"
 	})
-	for i := range slices.Backward(s.frames) {
-		var bound map[callSite]uint64
-		unwinding := unwinder >= 0 && i > unwinder
-		if unwinding {
-			s.specialize(i, nil, true)
+	for i, here := range slices.Backward(s.frames) {
+		if key := here.siteKey; unwinder >= 0 && i > unwinder {
+			key.unwinding = true
+			s.specialize(i, key)
 		}
-		// What one call is bound to may make another, as a Locker that wraps a Locker does.
-		for t.probes >= 0 && s.bind(i, &bound) {
+		for t.probes >= 0 && s.bind(i) {
 			t.probes = maxProbes
-			s.specialize(i, bound, unwinding)
 		}
 		if here := s.frames[i]; here.takes || here.releases && len(held) > 0 {
 			held = s.applyFrame(i, held)
@@ -140,14 +136,14 @@ func (s *search) applyFrames(g *proc.Goroutine, t *trace) (held []hold) {
 }
 
 // specialize replaces a frame's site with one that knows more about it.
-func (s *search) specialize(index int, bound map[callSite]uint64, unwinding bool) {
-	f := s.g.Trace.Frames[index]
-	s.frames[index] = s.site(siteKey{f.PC, f.Interrupted, unwinding, fmt.Sprint(bound)}, bound)
+func (s *search) specialize(index int, key siteKey) {
+	s.frames[index] = s.site(key)
 	s.stack.Frames[index].State = s.frames[index].common
 }
 
-// bind adds those of a frame's indirect calls that take or release a lock, and reports whether there were any.
-func (s *search) bind(index int, bound *map[callSite]uint64) (added bool) {
+// bind gives a frame a site that knows the target of one more indirect call, if one takes or releases
+// a lock. That target may make another, as a Locker that wraps a Locker does.
+func (s *search) bind(index int) bool {
 	here := s.frames[index]
 	for _, call := range here.indirect {
 		target, ok := s.stack.In(index, here.common).Resolve(call.target)
@@ -156,13 +152,13 @@ func (s *search) bind(index int, bound *map[callSite]uint64) (added bool) {
 		}
 		f := s.code.FunctionAt(target)
 		if summary := s.summarize(f); summary.method.isPublic() || summary.changesLocks || summary.forwards && isNamedForLocking(f) {
-			if *bound == nil {
-				*bound = map[callSite]uint64{}
-			}
-			(*bound)[call.callSite], added = f.Entry, true
+			key := here.siteKey
+			key.bound = binding{call.callSite, f.Entry, here}
+			s.specialize(index, key)
+			return true
 		}
 	}
-	return added && !s.code.Exhausted()
+	return false
 }
 
 // isNamedForLocking tells the wrapper of a Locker from the many wrappers of other interfaces.

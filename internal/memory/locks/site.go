@@ -9,13 +9,14 @@ import (
 
 // A site is what is known about locks at one pc.
 type site struct {
+	siteKey
 	function *flow.Function
 	// paths are the ways of getting there, and common is what they all know. It is nil if they are not known.
 	paths  []*path
 	common *flow.State
 	// takes and releases say whether any path does.
 	takes, releases bool
-	guards          []guard
+	deferred        []deferredUnlock
 	// indirect are the indirect calls that may have been made by now.
 	indirect []indirectCall
 	// frames are those outside package sync.
@@ -36,33 +37,48 @@ type siteKey struct {
 	interrupted bool
 	// unwinding is set if a panic is running the function's deferred calls.
 	unwinding bool
-	// bound spells out the indirect calls whose targets are known.
-	bound string
+	// bound is the last of the indirect calls whose targets are known.
+	bound binding
 }
 
-func (s *search) site(key siteKey, bound map[callSite]uint64) *site {
+// A binding is the target of an indirect call. It is in addition to those of an earlier site, if there is one.
+type binding struct {
+	callSite
+	entry   uint64
+	earlier *site
+}
+
+// target returns the entry of what a call is bound to, or zero.
+func (b binding) target(call callSite) uint64 {
+	if b.earlier == nil || b.callSite == call {
+		return b.entry
+	}
+	return b.earlier.bound.target(call)
+}
+
+func (s *search) site(key siteKey) *site {
 	here := s.sites[key]
 	if here == nil {
-		here = s.newSite(key, bound)
+		here = s.newSite(key)
 		s.sites[key] = here
 	}
 	return here
 }
 
-func (s *search) newSite(key siteKey, bound map[callSite]uint64) *site {
+func (s *search) newSite(key siteKey) *site {
 	pc := key.pc
 	if !key.interrupted {
 		pc-- // into the call
 	}
-	here := &site{function: s.code.FunctionAt(pc)}
+	here := &site{siteKey: key, function: s.code.FunctionAt(pc)}
 	if isRuntime(here.function) || methodOf(here.function.Name) == slowPath {
 		return here
 	}
 	source := s.sourceAt(pc)
 	here.frames = source.frames
-	if a, entry := s.analyze(here.function, bound); a != nil {
+	if a, entry := s.analyze(here.function, key.bound); a != nil {
 		here.paths = a.pathsTo(key, entry)
-		for call, target := range a.calls.unbound {
+		for call, target := range a.unbound {
 			if !target.Is(flow.Unknown) && len(here.paths) > 0 {
 				here.indirect = append(here.indirect, indirectCall{call, target})
 			}
@@ -89,7 +105,7 @@ func (s *search) newSite(key siteKey, bound map[callSite]uint64) *site {
 			here.takes, here.releases = here.takes || e.kind == acquire, here.releases || e.kind == release
 		}
 	}
-	here.guards = guards(here.paths)
+	here.deferred = deferredUnlocks(here.paths)
 	return here
 }
 
@@ -112,17 +128,17 @@ func (a *analysis) pathsTo(key siteKey, entry *flow.State) []*path {
 	return paths
 }
 
-// A guard is a lock that is held for as long as a deferred call of a closure has yet to run.
-type guard struct {
+// A deferredUnlock is of a lock that is held for as long as a deferred call of a closure has yet to run.
+type deferredUnlock struct {
 	// closure is the entry of its code.
 	closure uint64
 	effect
 }
 
-// guards finds the deferred releases that every path which has them makes of a lock that it holds.
+// deferredUnlocks finds the deferred releases that every path which has them makes of a lock that it holds.
 // The goroutine's list of deferred calls then tells which are held, however often a loop went round.
-func guards(paths []*path) (found []guard) {
-	var unguarded []uint64
+func deferredUnlocks(paths []*path) (found []deferredUnlock) {
+	var unmatched []uint64
 	for _, p := range paths {
 		for _, e := range p.Effects {
 			held := slices.IndexFunc(p.Effects, func(held effect) bool { return held.takes(e) })
@@ -131,11 +147,11 @@ func guards(paths []*path) (found []guard) {
 				return nil
 			case e.kind != deferredRelease:
 			case held < 0:
-				unguarded = append(unguarded, e.by)
+				unmatched = append(unmatched, e.by)
 			default:
-				found = append(found, guard{e.by, p.Effects[held]})
+				found = append(found, deferredUnlock{e.by, p.Effects[held]})
 			}
 		}
 	}
-	return slices.DeleteFunc(found, func(g guard) bool { return slices.Contains(unguarded, g.closure) })
+	return slices.DeleteFunc(found, func(d deferredUnlock) bool { return slices.Contains(unmatched, d.closure) })
 }

@@ -53,7 +53,7 @@ func (s *search) summarize(f *flow.Function) *summary {
 	if !usesLocks && !mayForward {
 		return found
 	}
-	a, entry := s.analyze(f, nil)
+	a, entry := s.analyze(f, binding{})
 	if a == nil {
 		return found
 	}
@@ -88,10 +88,10 @@ func (s *search) scan(f *flow.Function) (usesLocks, mayForward bool) {
 }
 
 func (a *analysis) forwards() bool {
-	for _, target := range a.calls.unbound {
+	for _, target := range a.unbound {
 		// A closure's code is at offset 0, and an interface's methods are further on.
 		addr, ok := target.Source()
-		return len(a.calls.unbound) == 1 && ok && addr.Offset != 0 && !target.IsLocal()
+		return len(a.unbound) == 1 && ok && addr.Offset != 0 && !target.IsLocal()
 	}
 	return false
 }
@@ -133,7 +133,7 @@ func (a *analysis) netEffects(effects []effect) (net []effect) {
 		released := a.asRelease(e)
 		givenUp := slices.Index(net, released)
 		switch {
-		case e.kind == release && givenUp < 0 && !a.lookedUp[released]:
+		case e.kind == release && givenUp < 0 && !slices.Contains(a.lookedUp, released):
 			net = append(net, released)
 		case e.kind != acquire:
 		case givenUp >= 0:

@@ -11,9 +11,9 @@ import (
 
 const (
 	wordSize = space.WordSize
-	// maxWork bounds the code that is read in one look, at a second or so.
+	// maxWork bounds the code that is read in one snapshot, at a second or so.
 	maxWork = 32 << 20
-	// maxKept bounds the functions and steps that are kept from look to look, at about 200 bytes each.
+	// maxKept bounds the functions and steps that are kept from one to the next, at about 200 bytes each.
 	maxKept = 1 << 16
 	// methodsAt is where an itab has its methods.
 	methodsAt = 24
@@ -27,11 +27,11 @@ type Reader struct {
 	plans    map[uint64]*plan
 	kept     int
 
-	// These are of the look that began at lookedAt.
-	lookedAt time.Duration
-	code     *flow.Reader
-	stack    flow.Stack
-	ahead    Ahead
+	// These are of the snapshot that began at now.
+	now   time.Duration
+	code  *flow.Reader
+	stack flow.Stack
+	ahead Ahead
 }
 
 // NewReader returns a Reader that has yet to read any code.
@@ -46,8 +46,8 @@ func (r *Reader) CanRead() bool {
 
 // begin returns CanRead.
 func (r *Reader) begin() bool {
-	if r.code == nil || r.lookedAt != r.program.Now {
-		r.lookedAt, r.code = r.program.Now, flow.NewReader(flow.ProgramOf(r.program), maxWork)
+	if r.code == nil || r.now != r.program.Now {
+		r.now, r.code = r.program.Now, flow.NewReader(flow.ProgramOf(r.program), maxWork)
 		r.stack = flow.Stack{Arch: r.code.Arch, Memory: r.word}
 	}
 	if r.kept+len(r.followed) > maxKept {
@@ -57,10 +57,10 @@ func (r *Reader) begin() bool {
 	return r.CanRead()
 }
 
-// End lets go of all but the plans, which are what the next look will ask for.
+// End lets go of all but the plans, which are what the next snapshot will ask for.
 func (r *Reader) End() { r.code, r.stack, r.ahead = nil, flow.Stack{}, Ahead{} }
 
-// Exhausted reports whether this look has read all the code that it may.
+// Exhausted reports whether this snapshot has read all the code that it may.
 func (r *Reader) Exhausted() bool { return r.code != nil && r.code.Exhausted() }
 
 // word reads memory outside the stack.
