@@ -13,7 +13,6 @@ import (
 	"syscall"
 
 	"github.com/stuckdump/stuckdump/diagnose"
-	"github.com/stuckdump/stuckdump/internal/inspect"
 	"github.com/stuckdump/stuckdump/report"
 )
 
@@ -65,9 +64,7 @@ func run(ctx context.Context, args []string) (int, error) {
 	}
 	// Someone who pastes a dump into the terminal must not have it written over.
 	pasting := isTerminal(os.Stdin) && slices.Contains(opts.Args, "-")
-	progress := startProgress(sources, takesEscapes(os.Stderr) && !pasting)
-	r := inspect.Read(ctx, sources, progress.done)
-	progress.stop()
+	r := readShowingProgress(ctx, sources, takesEscapes(os.Stderr) && !pasting)
 	return exitStatus(r), out.write(r)
 }
 

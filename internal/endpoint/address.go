@@ -80,9 +80,10 @@ type layout struct {
 	profiles []string
 	// statuses are those at which a watchdog's status may be.
 	statuses []string
-	// document is set if the address may instead be that of a dump itself.
-	document bool
 }
+
+// asGiven stands among the profiles for the address itself, which may be that of a saved dump.
+const asGiven = ""
 
 func layoutOf(path string) (layout, error) {
 	path = strings.TrimRight(path, "/")
@@ -110,9 +111,8 @@ func layoutOf(path string) (layout, error) {
 		l.statuses = []string{path}
 	case path != "":
 		l = under(path)
-		l.profiles = append(l.profiles, path+"/goroutine")
+		l.profiles = append(l.profiles, path+"/goroutine", asGiven)
 		l.statuses = append(l.statuses, path+"/status.json")
-		l.document = true
 	}
 	return l, nil
 }

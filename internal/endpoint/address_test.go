@@ -54,7 +54,7 @@ func TestLayoutOf(t *testing.T) {
 		"/a/debug/stuckdump/":      {"/a" + profile, "/a" + status},
 		"/prof/goroutine":          {"/prof/goroutine", status},
 		"/jobs/status.json":        {profile, "/jobs/status.json"},
-		"/a%2Fb/":                  {"/a%2Fb" + profile, "/a%2Fb/goroutine", "/a%2Fb" + status, "/a%2Fb/status.json"},
+		"/a%2Fb/":                  {"/a%2Fb" + profile, "/a%2Fb/goroutine", asGiven, "/a%2Fb" + status, "/a%2Fb/status.json"},
 	} {
 		l, err := layoutOf(path)
 		if got := slices.Concat(l.profiles, l.statuses); err != nil || !slices.Equal(got, want) {

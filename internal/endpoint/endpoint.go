@@ -120,44 +120,34 @@ func (e *Endpoint) Fetch(ctx context.Context, budget time.Duration) (*stackdump.
 // FetchStatus hands decode the JSON that the process's watchdog serves, if it has one.
 // When ctx ends it does not wait for decode to return.
 func (e *Endpoint) FetchStatus(ctx context.Context, decode func(io.Reader) error) error {
-	var urls []string
-	for _, path := range e.layout.statuses {
-		urls = append(urls, e.urlOf(path, ""))
-	}
-	return e.guard.conceal(tryEach(urls, func(i int) error {
-		_, err := e.get(ctx, urls[i], maxStatus, decode)
+	return e.guard.conceal(tryEach(e.layout.statuses, func(path string) error {
+		_, err := e.get(ctx, e.urlOf(path, ""), maxStatus, decode)
 		return err
 	}))
 }
 
 func (e *Endpoint) fetchProfile(ctx context.Context) (dump *stackdump.Dump, err error) {
+	paths := e.layout.profiles
 	if e.ServesProfile() {
-		dump, _, err = e.fetchDump(ctx, e.urlOf(e.profilePath, ""))
-		return dump, err
+		paths = []string{e.profilePath}
 	}
-	var urls []string
-	for _, path := range e.layout.profiles {
-		urls = append(urls, e.urlOf(path, ""))
-	}
-	if e.layout.document {
-		urls = append(urls, e.url.String())
-	}
-	err = tryEach(urls, func(i int) (err error) {
-		dump, _, err = e.fetchDump(ctx, urls[i])
-		if err == nil && dump.Format != stackdump.Traceback && i < len(e.layout.profiles) {
-			e.profilePath = e.layout.profiles[i]
+	err = tryEach(paths, func(path string) (err error) {
+		if path == asGiven {
+			dump, _, err = e.fetchDump(ctx, e.url.String())
+		} else if dump, _, err = e.fetchDump(ctx, e.urlOf(path, "")); err == nil && dump.Format != stackdump.Traceback {
+			e.profilePath = path
 		}
 		return err
 	})
 	return dump, err
 }
 
-// tryEach moves on to the next URL for as long as the server answers with something else.
+// tryEach moves on to the next path for as long as the server answers with something else.
 // It returns the first such answer that says more than "not found".
-func tryEach(urls []string, try func(i int) error) error {
+func tryEach(paths []string, try func(path string) error) error {
 	var best *ResponseError
-	for i := range urls {
-		err := try(i)
+	for _, path := range paths {
+		err := try(path)
 		wrong, ok := errors.AsType[*ResponseError](err)
 		if !ok {
 			return err

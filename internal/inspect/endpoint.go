@@ -16,30 +16,22 @@ import (
 // request goes to the program's catch-all handler, which may be the very thing that hangs.
 const statusShare = 4
 
-func (r *reader) endpointSource(address string) Source {
-	name := endpoint.Name(address)
-	return Source{name, func(ctx context.Context) []*report.Report {
-		target, err := endpoint.New(address, r.Access)
-		if err != nil {
-			return failure(name, err)
-		}
-		defer target.Close()
-		return []*report.Report{r.readEndpoint(ctx, name, target)}
-	}}
-}
-
-func (r *reader) readEndpoint(ctx context.Context, name string, target *endpoint.Endpoint) *report.Report {
+func (r *reader) readEndpoint(ctx context.Context, name, address string) ([]*report.Report, error) {
 	ctx, cancel := context.WithTimeout(ctx, r.allowance())
 	defer cancel()
+	target, err := endpoint.New(address, r.Access)
+	if err != nil {
+		return nil, err
+	}
+	defer target.Close()
 	var lastSample time.Time
 	samples, err := r.sample(ctx, func(ctx context.Context, budget time.Duration) (*stackdump.Dump, bool, error) {
 		lastSample = time.Now()
 		dump, err := target.Fetch(ctx, budget)
 		return dump, target.ServesProfile(), err
 	})
-
 	if err == nil && r.PauseBudget > 0 {
-		markLeaks(ctx, target, samples, r.PauseBudget, r.Timeout/statusShare)
+		r.markLeaks(ctx, target, samples)
 	}
 
 	_, answered := errors.AsType[*endpoint.ResponseError](err)
@@ -49,30 +41,27 @@ func (r *reader) readEndpoint(ctx context.Context, name string, target *endpoint
 	if noProfile || err == nil && target.ServesProfile() {
 		status, statusErr = fetchStatus(ctx, target, r.Timeout/statusShare)
 	}
-
 	part := r.diagnose(name, samples, runsOlderThan(status, time.Since(lastSample)))
-	src := &part.Sources[0]
 	if status != nil {
 		addStatus(part, status)
 	}
-	switch {
+	switch notes := &part.Sources[0].Notes; {
 	case noProfile && status != nil:
-		src.Notes = append(src.Notes, fmt.Sprintf(
-			"only the watchdog's runs are covered (%v); serve net/http/pprof too, or use --pid, to see every goroutine", err))
+		*notes, err = append(*notes, fmt.Sprintf(
+			"only the watchdog's runs are covered (%v); serve net/http/pprof too, or use --pid, to see every goroutine", err)), nil
 	case noProfile && errors.Is(statusErr, errNewerStatus):
-		src.Error = statusErr.Error()
-	case err != nil:
-		src.Error = endpoint.Advise(err).Error()
-	case statusErr != nil && !meansNoWatchdog(statusErr):
-		src.Notes = append(src.Notes, fmt.Sprintf("if it has a watchdog, its runs are left out: %v", statusErr))
+		err = errNewerStatus
+	case err == nil && statusErr != nil && !meansNoWatchdog(statusErr):
+		*notes = append(*notes, fmt.Sprintf("if it has a watchdog, its runs are left out: %v", statusErr))
 	}
-	return part
+	return []*report.Report{part}, endpoint.Advise(err)
 }
 
 // markLeaks comes after the samples, since a goroutine that is marked no longer shows how long it has waited.
-func markLeaks(ctx context.Context, target *endpoint.Endpoint, samples []*stackdump.Dump, budget, timeout time.Duration) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+func (r *reader) markLeaks(ctx context.Context, target *endpoint.Endpoint, samples []*stackdump.Dump) {
+	ctx, cancel := context.WithTimeout(ctx, r.Timeout/statusShare)
 	defer cancel()
+	budget := r.PauseBudget
 	for _, dump := range samples {
 		budget -= dump.Pause
 	}

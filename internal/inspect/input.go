@@ -1,76 +1,131 @@
 package inspect
 
 import (
+	"bytes"
 	"context"
+	"errors"
+	"fmt"
 	"io"
-	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
+	"sync"
 	"time"
+
+	"github.com/stuckdump/stuckdump/internal/logtext"
+	"github.com/stuckdump/stuckdump/report"
+	"github.com/stuckdump/stuckdump/stackdump"
 )
 
 // pipeGrace is how long a pipe is still read after Ctrl-C, for what its writer had already sent.
 const pipeGrace = 100 * time.Millisecond
 
-// An input is a file or a pipe that Ctrl-C brings to an early end, so that what was read is not lost.
-type input struct {
-	ctx  context.Context
-	file *os.File
-	info fs.FileInfo
-	// relay has the text of anything but a regular file, since a read of that cannot be interrupted.
-	relay       *io.PipeReader
-	interrupted bool
-}
-
-func openInput(ctx context.Context, open func() (*os.File, error)) (*input, error) {
-	in := &input{ctx: ctx}
-	// Opening a FIFO waits for its writer.
-	opened := make(chan error, 1)
-	go func() {
-		var err error
-		if in.file, err = open(); err == nil {
-			in.info, err = in.file.Stat()
-		}
-		opened <- err
-	}()
-	select {
-	case err := <-opened:
-		if err != nil {
-			return nil, err
-		}
-	case <-ctx.Done():
-		return nil, errInterrupted
+// parseFile takes the end of ctx for the end of the input, so that what was read is not lost.
+func (r *reader) parseFile(ctx context.Context, path string) (*report.Report, []stackdump.Process, error) {
+	open := func() (*os.File, error) { return os.Open(path) }
+	info, err := os.Stat(path)
+	if path == "-" {
+		open = func() (*os.File, error) { return os.Stdin, nil }
+		info, err = os.Stdin.Stat()
 	}
-	if !in.info.Mode().IsRegular() {
-		var w *io.PipeWriter
-		in.relay, w = io.Pipe()
-		context.AfterFunc(ctx, func() { time.AfterFunc(pipeGrace, func() { w.CloseWithError(errInterrupted) }) })
-		go func() {
-			_, err := io.Copy(w, in.file)
-			w.CloseWithError(err)
-		}()
-	}
-	return in, nil
-}
-
-func (in *input) Read(p []byte) (n int, err error) {
 	switch {
-	case in.relay != nil:
-		n, err = in.relay.Read(p)
-	case in.ctx.Err() == nil:
-		return in.file.Read(p)
-	default:
-		err = errInterrupted
+	case err != nil:
+		return nil, nil, err
+	case info.IsDir():
+		return nil, nil, fmt.Errorf("it is a directory; name the files in it, as in %s", filepath.Join(path, "*"))
+	case !info.Mode().IsRegular():
+		// A pipe may never end, so it takes no turn among the open files.
+		pipe := relay(ctx, open)
+		defer pipe.Close()
+		return readBoth(pipe)
 	}
-	// The same Ctrl-C may have ended the pipe's writer first.
-	if err != nil && in.ctx.Err() != nil {
-		in.interrupted, err = true, io.EOF
+	r.openFiles <- struct{}{}
+	defer func() { <-r.openFiles }()
+	f, err := open()
+	if err != nil {
+		return nil, nil, err
 	}
-	return n, err
+	defer f.Close()
+	saved, processes, err := readBoth(untilDone{ctx, f})
+	if errors.Is(err, logtext.ErrReversed) {
+		if text, ok := oldestFirst(f); ok {
+			return readBoth(text)
+		}
+	}
+	return saved, processes, err
 }
 
-func (in *input) Close() {
-	if in.relay != nil {
-		in.relay.Close()
+// relay opens and reads on a goroutine of its own, since neither can be interrupted on a FIFO or a terminal.
+func relay(ctx context.Context, open func() (*os.File, error)) *io.PipeReader {
+	r, w := io.Pipe()
+	context.AfterFunc(ctx, func() { time.AfterFunc(pipeGrace, func() { w.Close() }) })
+	go func() {
+		f, err := open()
+		if err == nil {
+			defer f.Close()
+			_, err = io.Copy(w, f)
+		}
+		w.CloseWithError(err)
+	}()
+	return r
+}
+
+// untilDone is a reader that ends with its context.
+type untilDone struct {
+	ctx context.Context
+	r   io.Reader
+}
+
+func (u untilDone) Read(p []byte) (int, error) {
+	if u.ctx.Err() != nil {
+		return 0, io.EOF
 	}
-	in.file.Close()
+	return u.r.Read(p)
+}
+
+// oldestFirst reads a file again with its lines in reverse, since log stores export the newest first.
+// That takes all of it in memory, and a pipe cannot be read again.
+func oldestFirst(f *os.File) (io.Reader, bool) {
+	const largest = 256 << 20
+	if _, err := f.Seek(0, io.SeekStart); err != nil {
+		return nil, false
+	}
+	text, err := io.ReadAll(io.LimitReader(logtext.Decode(f, logtext.DefaultLimits), largest))
+	if err != nil || len(text) == largest {
+		return nil, false
+	}
+	// Reversing each line and then the whole puts the lines, and only them, in reverse.
+	for line := range bytes.SplitSeq(text, []byte("\n")) {
+		slices.Reverse(line)
+	}
+	slices.Reverse(text)
+	return bytes.NewReader(text), true
+}
+
+// readBoth is report.Read and stackdump.ParseAll in one pass, since a log may have both alerts and
+// dumps. If it has neither, the error is that of ParseAll, which says what the input is.
+func readBoth(r io.Reader) (saved *report.Report, processes []stackdump.Process, err error) {
+	pipe, copyTo := io.Pipe()
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		saved, err = report.Read(pipe)
+		pipe.CloseWithError(err)
+	})
+	tee := io.TeeReader(logtext.Decode(r, logtext.DefaultLimits), copyTo)
+	processes, dumpErr := stackdump.ParseAll(tee)
+	failed := dumpErr != nil && !errors.Is(dumpErr, stackdump.ErrNoDump) || errors.Is(dumpErr, logtext.ErrReversed)
+	var restErr error
+	if !failed {
+		// The parser may have refused the input by its start.
+		_, restErr = io.Copy(io.Discard, tee)
+	}
+	copyTo.CloseWithError(restErr)
+	reading.Wait()
+	switch {
+	case failed:
+		return nil, nil, dumpErr
+	case errors.Is(err, report.ErrNotReport):
+		return nil, processes, dumpErr
+	}
+	return saved, processes, err
 }

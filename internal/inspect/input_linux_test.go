@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -36,6 +37,8 @@ func TestCtrlCKeepsWhatAPipeHasGiven(t *testing.T) {
 				t.Fatal(err)
 			}
 			defer writer.Close()
+			path := fmt.Sprint("/proc/self/fd/", pipe.Fd())
+			defer pipe.Close()
 			ctx, interrupt := context.WithCancel(t.Context())
 			go func() {
 				_, _ = writer.Write(text)
@@ -43,7 +46,7 @@ func TestCtrlCKeepsWhatAPipeHasGiven(t *testing.T) {
 				interrupt()
 			}()
 			r := &reader{Options: &Options{}, keep: func(*stackdump.Dump) {}}
-			part := r.fileSource("pipe", func() (*os.File, error) { return pipe, nil }).read(ctx)[0]
+			part := newSource("pipe", path, r.readFile).reports(ctx)[0]
 			if len(part.Findings) == 0 || part.Sources[0].Error != errInterrupted.Error() {
 				t.Errorf("got %d findings from %+v", len(part.Findings), part.Sources)
 			}

@@ -3,12 +3,13 @@ package inspect
 import (
 	"context"
 	"errors"
-	"os"
 	"runtime"
 	"slices"
-	"sync"
+	"time"
 
 	"github.com/stuckdump/stuckdump/internal/diagnosis"
+	"github.com/stuckdump/stuckdump/internal/endpoint"
+	"github.com/stuckdump/stuckdump/internal/kernel"
 	"github.com/stuckdump/stuckdump/report"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -17,9 +18,9 @@ var errInterrupted = errors.New("interrupted before it was read to the end")
 
 // A Source is one file, endpoint or process.
 type Source struct {
-	Name string
-	// read gives a report for each process in the source. What went wrong is in those.
-	read func(ctx context.Context) []*report.Report
+	name string
+	// read gives a report for each process in the source. With an error, it gives what it had by then.
+	read func(context.Context) ([]*report.Report, error)
 }
 
 // A reader has what the sources of one command share.
@@ -38,35 +39,75 @@ func (o *Options) Sources(keep func(*stackdump.Dump)) []Source {
 	for _, arg := range o.Args {
 		switch address, live := AddressOf(arg); {
 		case arg == "-":
-			sources = append(sources, r.fileSource("standard input", func() (*os.File, error) { return os.Stdin, nil }))
+			sources = append(sources, newSource("standard input", arg, r.readFile))
 		case live:
-			sources = append(sources, r.endpointSource(address))
+			sources = append(sources, newSource(endpoint.Name(address), address, r.readEndpoint))
 		default:
-			sources = append(sources, r.fileSource(arg, func() (*os.File, error) { return os.Open(arg) }))
+			sources = append(sources, newSource(arg, arg, r.readFile))
 		}
 	}
-	return append(sources, r.processSources()...)
+	pids := slices.Clone(o.PIDs)
+	for _, name := range o.Programs {
+		named, err := kernel.Named(name)
+		if pids = append(pids, named...); err != nil {
+			sources = append(sources, Source{name, func(context.Context) ([]*report.Report, error) { return nil, err }})
+		}
+	}
+	slices.Sort(pids)
+	for _, pid := range slices.Compact(pids) {
+		sources = append(sources, newSource(ProcessName(pid), pid, r.readProcess))
+	}
+	return sources
 }
 
-// Read reads all sources at once, so that no number of dead ones delays another. It calls done with
-// the name of each that has been read, from any goroutine. When ctx ends, it reports what there is.
-func Read(ctx context.Context, sources []Source, done func(name string)) *report.Report {
-	parts := make([][]*report.Report, len(sources))
-	var wg sync.WaitGroup
+func newSource[T string | int](name string, at T, read func(context.Context, string, T) ([]*report.Report, error)) Source {
+	return Source{name, func(ctx context.Context) ([]*report.Report, error) { return read(ctx, name, at) }}
+}
+
+// Read reads all sources at once, so that no number of dead ones delays another. A few times a second
+// it calls progress with the names of those that are left. When ctx ends, it reports what there is.
+func Read(ctx context.Context, sources []Source, progress func(unread []string)) *report.Report {
+	parts, done := make([][]*report.Report, len(sources)), make(chan string)
+	var unread []string
 	for i, s := range sources {
-		wg.Go(func() {
-			parts[i] = s.read(ctx)
-			done(s.Name)
-		})
+		unread = append(unread, s.name)
+		go func() {
+			parts[i] = s.reports(ctx)
+			done <- s.name
+		}()
 	}
-	wg.Wait()
+	for tick := time.Tick(250 * time.Millisecond); len(unread) > 0; {
+		select {
+		case name := <-done:
+			i := slices.Index(unread, name)
+			unread = slices.Delete(unread, i, i+1)
+		case <-tick:
+			progress(unread)
+		}
+	}
 	return combine(slices.Concat(parts...))
+}
+
+// reports has at least one, and the first has the error, if there is one.
+func (s Source) reports(ctx context.Context) []*report.Report {
+	parts, err := s.read(ctx)
+	if len(parts) == 0 {
+		parts = append(parts, emptyReport(s.name))
+	}
+	if err != nil {
+		parts[0].Sources[0].Error = err.Error()
+	}
+	return parts
+}
+
+func emptyReport(name string) *report.Report {
+	return &report.Report{Schema: report.Schema, Sources: []report.Source{{Name: name}}}
 }
 
 // diagnose reports on one process, of which there may be no sample at all.
 func (r *reader) diagnose(name string, samples []*stackdump.Dump, runs []diagnosis.Run) *report.Report {
 	if len(samples) == 0 {
-		return &report.Report{Schema: report.Schema, Sources: []report.Source{{Name: name}}}
+		return emptyReport(name)
 	}
 	in := r.Input()
 	in.Samples, in.Runs = samples, runs
@@ -88,8 +129,4 @@ func (r *reader) diagnose(name string, samples []*stackdump.Dump, runs []diagnos
 		Samples:    len(samples),
 		Notes:      notes,
 	}}}
-}
-
-func failure(name string, err error) []*report.Report {
-	return []*report.Report{{Schema: report.Schema, Sources: []report.Source{{Name: name, Error: err.Error()}}}}
 }

@@ -26,6 +26,7 @@ func (b *Book) Add(done chan int) {
 
 func Sum[T any](db *sql.DB) {
 	db.Query(` + "`select\n\t\thunter2`" + `).Scan(&n)
+	// Lock() is the caller's to call.
 }
 `
 
@@ -68,6 +69,7 @@ func TestOnlyALineThatMakesTheWaitIsShown(t *testing.T) {
 		// The file has changed, or the dump is not of it.
 		{waitIn(add, file, 8, diagnose.Lock, lock), ""},
 		{waitIn(add, file, 7, diagnose.ChanReceive, "runtime.chanrecv1"), ""},
+		{waitIn("main.Sum[...]", file, 17, diagnose.Lock, lock), ""},
 		{waitIn("main.other", file, 6, diagnose.Lock, lock), ""},
 		{waitIn(add, file, 3, diagnose.Lock, lock), ""},
 		{waitIn(add, file, 0, diagnose.Lock, lock), ""},
