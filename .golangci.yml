@@ -20,7 +20,6 @@ linters:
             - ${base-path}/internal/funcname/**
             - ${base-path}/internal/lex/**
             - ${base-path}/internal/logtext/**
-            - ${base-path}/internal/notify/**
             - ${base-path}/internal/panics/**
             - ${base-path}/internal/redact/**
             - ${base-path}/internal/breaker/**
@@ -116,7 +115,6 @@ linters:
             - github.com/stuckdump/stuckdump/internal/diagnosis
             - github.com/stuckdump/stuckdump/internal/lex
             - github.com/stuckdump/stuckdump/internal/logtext
-            - github.com/stuckdump/stuckdump/internal/notify
             - github.com/stuckdump/stuckdump/internal/panics
             - github.com/stuckdump/stuckdump/internal/redact
             - github.com/stuckdump/stuckdump/internal/words

@@ -26,7 +26,7 @@ type captureQueue struct {
 	wd          *Watchdog
 	pauseBudget time.Duration
 	budget      budget
-	sampler     sampler
+	samples     map[stackGroup]sample // used only by the capture under way
 	// These are capture.Take and capture.Stacks, unless a test needs one that hangs or fails.
 	readStacks func([]capture.Goroutine) (*stackdump.Dump, error)
 	take       func(context.Context, capture.Request) capture.Result
@@ -44,7 +44,7 @@ type captureQueue struct {
 func newCaptureQueue(wd *Watchdog, pauseBudget time.Duration) captureQueue {
 	return captureQueue{
 		wd: wd, pauseBudget: pauseBudget, budget: newBudget(pauseBudget), take: capture.Take, readStacks: capture.Stacks,
-		sampler: sampler{samples: map[stackGroup]sample{}}, wantAt: never, previewAt: never, expireAt: never,
+		samples: map[stackGroup]sample{}, wantAt: never, previewAt: never, expireAt: never,
 	}
 }
 
@@ -120,7 +120,7 @@ func (q *captureQueue) expire(now instant) {
 			q.expireAt = min(q.expireAt, q.expiryOf(req))
 		}
 	}
-	q.answer(expired, now)
+	answer(expired, now)
 	if len(unread) > 0 {
 		go q.answerFromStacks(newBatch(q.wd, unread, now), unread)
 	}
@@ -131,14 +131,14 @@ func (q *captureQueue) answerFromStacks(b *batch, requests []*request) {
 	cpu := capture.CPUTime(b.diagnoseStacks)
 	q.wd.locked(func(now instant) {
 		q.budget.charge(capture.Result{CPU: cpu}, false, now)
-		q.answer(requests, now)
+		answer(requests, now)
 	})
 }
 
 func (q *captureQueue) start(now instant) {
 	b := newBatch(q.wd, q.waiting, now)
 	b.pauseBudget, b.onlyPreviews = q.pauseBudget, q.wantAt > now
-	overloaded := q.sampler.isOverloaded(len(q.waiting), q.startedAt, now) || q.budget.cpu.isLow(now)
+	overloaded := len(q.waiting) > maxExamined || q.budget.cpu.isLow(now)
 	q.serving, q.waiting = q.waiting, nil
 	q.wantAt, q.previewAt = never, never
 	q.started, q.startedAt = q.started+1, now
@@ -162,7 +162,7 @@ func (q *captureQueue) start(now instant) {
 	}
 	b.findsOwners = !overloaded && !resets
 	if overloaded && q.wd.noMemory == nil {
-		b.sampling = &sampling{samples: q.sampler.samples}
+		b.sampling = &sampling{samples: q.samples}
 	}
 	go b.run()
 }
@@ -170,13 +170,12 @@ func (q *captureQueue) start(now instant) {
 // finish charges what a capture spent, and answers its requests.
 func (q *captureQueue) finish(b *batch, spent capture.Result, now instant) {
 	q.budget.charge(spent, b.onlyPreviews, now)
-	q.sampler.fellBehind = now.sub(b.began) > cancelTimeout/3 && len(q.waiting) > manyRuns
 	served := slices.DeleteFunc(q.serving, func(req *request) bool { return req.expired && !req.purpose.isStep() })
 	q.serving = nil
 	for _, req := range served {
 		req.noteFailure(spent.Err)
 	}
-	q.answer(served, now)
+	answer(served, now)
 	// A preview that was taken early, with another's capture, is taken again if the budget has much to spare.
 	for _, req := range served {
 		early := req.purpose == forPreview && b.began < req.wantAt
@@ -187,11 +186,10 @@ func (q *captureQueue) finish(b *batch, spent capture.Result, now instant) {
 	q.expire(now)
 }
 
-func (q *captureQueue) answer(requests []*request, now instant) {
+func answer(requests []*request, now instant) {
 	for _, req := range requests {
 		req.answer(now)
 	}
-	q.wd.progress.Notify()
 }
 
 // previewWasNeeded forgives what previews have cost, as far as it takes for each run with this limit to have one.

@@ -145,9 +145,6 @@ func (r *run) finish(outcome report.Outcome, err error) error {
 	if s := job.scheduled.Load(); s != nil && outcome != report.Panicked {
 		s.ended(r, trouble{incident: r.reportedIn()})
 	}
-	if wd.closed.Load() {
-		wd.progress.Notify()
-	}
 	if r.late != nil {
 		if r.late.incident != nil {
 			wd.outbox.Flush(alertWait)

@@ -14,11 +14,9 @@ import (
 )
 
 const (
-	// maxExamined is how many runs one capture examines one by one. Past that, it examines a sample.
+	// maxExamined is how many runs one capture examines one by one. Past that, or if the budget is low, it examines a sample.
 	maxExamined = 1024
-	// So does each capture once they have all been of more than largeBatch runs for sustainedTime.
-	largeBatch, sustainedTime = 64, 10 * time.Second
-	sampleSize                = 8
+	sampleSize  = 8
 	// A sample also serves the runs that come after it, for longer on a host so starved that it was slow to take.
 	minSampleLife, maxSampleLife, sampleLifeFactor = 2 * time.Second, 30 * time.Second, 10
 	// sampleTimeout is the extra time that the few runs of a sample wait, since the rest depend on them.
@@ -35,20 +33,6 @@ type stackGroup struct {
 type sample struct {
 	finding *diagnose.Finding
 	until   instant
-}
-
-// A sampler tells when runs become overdue faster than they can be examined one by one.
-type sampler struct {
-	samples     map[stackGroup]sample // used only by the capture under way
-	lastSmallAt instant               // when the latest small batch started
-	fellBehind  bool                  // many requests had to wait long for the last capture
-}
-
-func (s *sampler) isOverloaded(requests int, lastStart, now instant) bool {
-	if requests <= largeBatch || now.sub(lastStart) > sustainedTime {
-		s.lastSmallAt = now
-	}
-	return s.fellBehind || requests > maxExamined || now.sub(s.lastSmallAt) > sustainedTime
 }
 
 // A sampling is how one batch is divided.

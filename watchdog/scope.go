@@ -75,7 +75,7 @@ func Exempt(ctx context.Context) {
 // Detach says that the run in ctx is a stream, which Shutdown does not wait for. Its limits still
 // apply. Outside a run it does nothing.
 func Detach(ctx context.Context) {
-	if r, _ := scopeOf(ctx); r != nil && !r.detached.Swap(true) && r.job.wd.closed.Load() {
-		r.job.wd.progress.Notify()
+	if r, _ := scopeOf(ctx); r != nil {
+		r.detached.Store(true)
 	}
 }

@@ -20,6 +20,7 @@ const (
 	flushBy  = 900 * time.Millisecond
 	// unwindTime is what cancelled runs get when the diagnosis is quick.
 	unwindTime = 250 * time.Millisecond
+	pollGap    = 2 * time.Millisecond
 	// Shutdown's error names so many ways of being unfinished, and has the diagnosis of the first few.
 	maxNamed, maxExplained = 200, 20
 )
@@ -42,11 +43,11 @@ func (wd *Watchdog) Shutdown(ctx context.Context) error {
 		}
 	})
 	var unfinished error
-	finished := wd.await(ctx.Done(), func() bool { return !wd.runs.anyAttached() })
+	finished := poll(ctx, func() bool { return !wd.runs.anyAttached() })
 	wd.runs.eachShard((*shard).dropProxy)
 	began := time.Now()
 	if !finished {
-		unfinished = wd.abandon(began.Add(unwindBy), ctx.Err())
+		unfinished = wd.abandon(ctx.Err())
 	} else if wd.runs.len() == 0 {
 		wd.monitor.stop()
 	}
@@ -60,26 +61,21 @@ func (wd *Watchdog) Shutdown(ctx context.Context) error {
 	return unfinished
 }
 
-// await waits until done, or reports false at stop.
-func (wd *Watchdog) await(stop <-chan struct{}, done func() bool) bool {
-	for {
-		changed := wd.progress.Next()
-		if done() {
-			return true
-		}
+// poll waits until done, or reports false once ctx has ended.
+func poll(ctx context.Context, done func() bool) bool {
+	for !done() {
 		select {
-		case <-changed:
-		case <-stop:
+		case <-time.After(pollGap):
+		case <-ctx.Done():
 			return false
 		}
 	}
+	return true
 }
 
-// awaitAll waits until each run is settled, which is asked under wd.mu, or until the deadline.
-func (wd *Watchdog) awaitAll(runs []*run, deadline time.Time, settled func(*run) bool) {
-	ctx, cancel := context.WithDeadline(context.Background(), deadline)
-	defer cancel()
-	wd.await(ctx.Done(), func() bool {
+// pollRuns waits until each run is settled, which is asked under wd.mu, or until ctx ends.
+func (wd *Watchdog) pollRuns(ctx context.Context, runs []*run, settled func(*run) bool) {
+	poll(ctx, func() bool {
 		wd.mu.Lock()
 		defer wd.mu.Unlock()
 		for len(runs) > 0 && settled(runs[0]) {
@@ -90,7 +86,9 @@ func (wd *Watchdog) awaitAll(runs []*run, deadline time.Time, settled func(*run)
 }
 
 // abandon reports and cancels the runs that are left.
-func (wd *Watchdog) abandon(deadline time.Time, cause error) error {
+func (wd *Watchdog) abandon(cause error) error {
+	ctx, cancel := context.WithTimeout(context.Background(), unwindBy)
+	defer cancel()
 	var left []*run
 	wd.locked(func(now instant) {
 		wd.runs.eachShard(func(s *shard) {
@@ -108,11 +106,10 @@ func (wd *Watchdog) abandon(deadline time.Time, cause error) error {
 			}
 		}
 	})
-	wd.awaitAll(left, deadline, func(r *run) bool { return r.unfinished() != "" || r.hasReturned() })
-	if soon := time.Now().Add(unwindTime); soon.Before(deadline) {
-		deadline = soon
-	}
-	wd.awaitAll(left, deadline, func(r *run) bool { return !r.late.cancelled() || !r.shard.holds(r) })
+	wd.pollRuns(ctx, left, func(r *run) bool { return r.unfinished() != "" || r.hasReturned() })
+	ctx, cancel = context.WithTimeout(ctx, unwindTime)
+	defer cancel()
+	wd.pollRuns(ctx, left, func(r *run) bool { return !r.late.cancelled() || !r.shard.holds(r) })
 
 	ways := map[unfinishedWay]int{}
 	wd.locked(func(instant) {

@@ -31,7 +31,7 @@ func TestShutdownWaitsForRunsAndAdmitsNestedOnes(t *testing.T) {
 		pass(0)
 		began := time.Now()
 		expectEqual(t, "Shutdown", r.Shutdown(t.Context()), nil)
-		expectEqual(t, "its wait", time.Since(began), 20*time.Second)
+		expectEqual(t, "its wait", time.Since(began).Round(10*time.Millisecond), 20*time.Second)
 		expectEqual(t, "the nested run", <-outer, nil)
 		r.WantNone()
 	})

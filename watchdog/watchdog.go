@@ -15,7 +15,6 @@ import (
 
 	"github.com/stuckdump/stuckdump/internal/capture"
 	"github.com/stuckdump/stuckdump/internal/incident"
-	"github.com/stuckdump/stuckdump/internal/notify"
 	"github.com/stuckdump/stuckdump/internal/outbox"
 	"github.com/stuckdump/stuckdump/internal/redact"
 	"github.com/stuckdump/stuckdump/report"
@@ -34,9 +33,8 @@ type Watchdog struct {
 	noMemory       error
 	warnedNoMemory atomic.Bool
 
-	closed   atomic.Bool
-	closing  chan struct{} // closed with closed
-	progress notify.Signal // from then on, of each run that ends and each request that is answered
+	closed  atomic.Bool
+	closing chan struct{} // closed with closed
 
 	// exit lets late runs return one at a time, so that no cancel queues for mu behind many of them.
 	exit sync.Mutex

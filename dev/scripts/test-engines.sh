@@ -56,9 +56,13 @@ fail_with_log() {
 	exit 1
 }
 
+free_port() {
+	"$STUCKDUMP_TEST_PYTHON" -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'
+}
+
 start_postgres() {
 	local dir=$work/postgres log=$work/postgres.log port password
-	port=$(go run ./contrib/internal/freeport)
+	port=$(free_port)
 	# Other users of this machine can reach the port too.
 	password=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
 	mkdir -m 700 "$dir"
@@ -78,7 +82,7 @@ start_postgres() {
 
 start_temporal() {
 	local log=$work/temporal.log port
-	port=$(go run ./contrib/internal/freeport)
+	port=$(free_port)
 	temporal server start-dev --headless --ip 127.0.0.1 --port "$port" >"$log" 2>&1 &
 	temporal_pid=$!
 	export STUCKDUMP_TEST_TEMPORAL=127.0.0.1:$port

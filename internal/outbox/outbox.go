@@ -17,14 +17,14 @@ const (
 	recentEvents = 100
 	// Drain gives up on a sink that has been in one call for this long: sooner if nothing else would end the wait.
 	hungSink, hungSinkWithoutDeadline = time.Minute, 5 * time.Second
-	drainStep                         = 50 * time.Millisecond
 )
 
 // An Outbox hands events to every sink's queue, and never waits for one unless asked to.
 // It is safe for concurrent use.
 type Outbox struct {
-	queues  []*queue
-	dropped atomic.Uint64
+	queues    []*queue
+	runQueues []*queue // those of the sinks that are a [report.RunSink]
+	dropped   atomic.Uint64
 
 	mu     sync.Mutex
 	recent []report.Event // oldest first
@@ -35,41 +35,36 @@ func New(sinks ...report.Sink) *Outbox {
 	o := &Outbox{}
 	for _, sink := range sinks {
 		q := &queue{outbox: o, sink: sink}
-		q.runSink, _ = sink.(report.RunSink)
 		o.queues = append(o.queues, q)
+		if _, ok := sink.(report.RunSink); ok {
+			o.runQueues = append(o.runQueues, q)
+		}
 	}
 	return o
 }
 
 // Post queues the event for every sink.
-func (o *Outbox) Post(event report.Event) {
-	o.remember(event)
-	for _, q := range o.queues {
-		q.push(delivery{event: &event})
-	}
-}
+func (o *Outbox) Post(event report.Event) { o.post(&event, nil) }
 
-// HasRunSink reports whether PostRun has anyone to tell.
-func (o *Outbox) HasRunSink() bool {
-	return slices.ContainsFunc(o.queues, func(q *queue) bool { return q.runSink != nil })
-}
-
-// PostRun queues the event of one run for every [report.RunSink].
-func (o *Outbox) PostRun(ctx context.Context, event report.Event) {
+func (o *Outbox) post(event *report.Event, except *queue) {
+	o.mu.Lock()
+	o.recent = append(o.recent[max(len(o.recent)-recentEvents+1, 0):], event.WithoutError())
+	o.mu.Unlock()
 	for _, q := range o.queues {
-		if q.runSink != nil {
-			q.push(delivery{event: &event, run: ctx})
+		if q != except {
+			q.push(delivery{event: event})
 		}
 	}
 }
 
-func (o *Outbox) remember(event report.Event) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if len(o.recent) == recentEvents {
-		o.recent = slices.Delete(o.recent, 0, 1)
+// HasRunSink reports whether PostRun has anyone to tell.
+func (o *Outbox) HasRunSink() bool { return len(o.runQueues) > 0 }
+
+// PostRun queues the event of one run for every [report.RunSink].
+func (o *Outbox) PostRun(ctx context.Context, event report.Event) {
+	for _, q := range o.runQueues {
+		q.push(delivery{&event, ctx})
 	}
-	o.recent = append(o.recent, event.WithoutError())
 }
 
 // Recent returns the latest events, newest first and with no error's text.
@@ -84,39 +79,30 @@ func (o *Outbox) Recent() []report.Event {
 // Dropped counts the events that full queues and failing sinks have lost.
 func (o *Outbox) Dropped() uint64 { return o.dropped.Load() }
 
-// Flush waits at most d for all that is queued now to be written, and reports whether it was.
-// It does not wait for a sink that has stalled.
-func (o *Outbox) Flush(d time.Duration) bool {
-	marks := make([]uint64, len(o.queues))
-	for i, q := range o.queues {
-		marks[i] = q.backlog().pushed
+// Flush waits at most d for everything to be written. It does not wait for a sink that has stalled.
+func (o *Outbox) Flush(d time.Duration) {
+	ctx, cancel := context.WithTimeout(context.Background(), d)
+	defer cancel()
+	for _, q := range o.queues {
+		q.wait(ctx, stalledSink)
 	}
-	deadline, all := time.Now().Add(d), true
-	for i, q := range o.queues {
-		all = q.backlog().busyFor < stalledSink && q.waitFor(marks[i], deadline) && all
-	}
-	return all
 }
 
 // Drain waits for the sinks to write everything, until ctx ends and then for grace. The error names those that have not.
 func (o *Outbox) Drain(ctx context.Context, grace time.Duration) error {
-	patience := hungSinkWithoutDeadline
+	maxCall := hungSinkWithoutDeadline
 	if _, ok := ctx.Deadline(); ok {
-		patience = hungSink
+		maxCall = hungSink
 	}
-	for ctx.Err() == nil {
-		i := slices.IndexFunc(o.queues, func(q *queue) bool { b := q.backlog(); return b.unwritten > 0 && b.busyFor < patience })
-		if i < 0 {
-			grace = 0
-			break
-		}
-		o.queues[i].waitFor(o.queues[i].backlog().pushed, time.Now().Add(drainStep))
+	for _, q := range o.queues {
+		q.wait(ctx, maxCall)
 	}
-	deadline := time.Now().Add(grace)
+	last, cancel := context.WithTimeout(context.Background(), grace)
+	defer cancel()
 	var behind []string
 	for _, q := range o.queues {
-		if !q.waitFor(q.backlog().pushed, deadline) {
-			behind = append(behind, fmt.Sprintf("the sink %T has yet to write %s", q.sink, words.Plural(q.backlog().unwritten, "alert")))
+		if unwritten := q.wait(last, maxCall); unwritten > 0 {
+			behind = append(behind, fmt.Sprintf("the sink %T has yet to write %s", q.sink, words.Plural(unwritten, "alert")))
 		}
 	}
 	switch text := words.JoinSet("; ", behind...); {

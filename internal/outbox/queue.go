@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/stuckdump/stuckdump/internal/notify"
 	"github.com/stuckdump/stuckdump/internal/panics"
 	"github.com/stuckdump/stuckdump/internal/redact"
 	"github.com/stuckdump/stuckdump/internal/words"
@@ -26,7 +25,7 @@ const (
 
 var errQueueFull = errors.New("its queue was full")
 
-// A delivery is an event on its way to one sink. With a run, it is for EmitRun.
+// A delivery is an event on its way to one sink. With a run, it is for EmitRun. With no event, it is a flush.
 type delivery struct {
 	event *report.Event
 	run   context.Context
@@ -34,113 +33,83 @@ type delivery struct {
 
 // A queue feeds one sink, from a goroutine that lives only while there is something to write.
 type queue struct {
-	outbox    *Outbox
-	sink      report.Sink
-	runSink   report.RunSink
-	flushed   notify.Signal
-	unflushed bool // only the draining goroutine uses it
+	outbox *Outbox
+	sink   report.Sink
 
-	mu              sync.Mutex
-	pending         []delivery
-	pushed, written uint64
-	draining        bool
-	movedAt         time.Time // when the sink was last given a delivery, or had none to wait for
-	overflow        int       // dropped since the sink last heard of it
-	unnoticed       int       // lost since the others last heard of it
-	noticedAt       time.Time
+	mu        sync.Mutex
+	pending   []delivery
+	idle      chan struct{} // closed, and then nil, once everything is written and flushed
+	calledAt  time.Time     // when the sink was last given a delivery
+	unflushed bool
+	overflow  int // dropped since the sink last heard of it
+	unnoticed int // lost since the others last heard of it
+	noticedAt time.Time
 }
 
-func (q *queue) push(p delivery) {
+func (q *queue) push(d delivery) {
 	q.mu.Lock()
-	full := len(q.pending) >= burstLength || (len(q.pending) >= QueueLength && time.Since(q.movedAt) >= stalledSink)
+	full := len(q.pending) >= burstLength || len(q.pending) >= QueueLength && time.Since(q.calledAt) >= stalledSink
 	if full {
 		q.overflow++
-	} else {
-		q.pending = append(q.pending, p)
-		q.pushed++
-		if !q.draining {
-			q.draining, q.movedAt = true, time.Now()
-			go q.drain()
-		}
+	} else if q.pending = append(q.pending, d); q.idle == nil {
+		q.idle, q.calledAt = make(chan struct{}), time.Now()
+		go q.drain()
 	}
 	q.mu.Unlock()
 	if full {
-		q.lose(p, errQueueFull)
+		q.lose(d, errQueueFull)
 	}
 }
 
 func (q *queue) drain() {
-	finished := false
+	d, more := q.pop()
 	defer func() {
-		if !finished { // the sink called runtime.Goexit
+		if more { // the sink called runtime.Goexit
 			go q.drain()
 		}
 	}()
-	for !finished {
-		p, ok := q.pop()
-		if ok {
-			q.write(p)
-			continue
+	for ; more; d, more = q.pop() {
+		if err := panics.CatchError(func() error { return q.write(d) }); err != nil {
+			q.lose(d, err)
 		}
-		finished = q.settle()
 	}
 }
 
-// pop returns the next delivery or, once there is none, word of any that did not fit.
-func (q *queue) pop() (p delivery, ok bool) {
+// pop returns the pending events, then word of any that did not fit, and then a flush.
+func (q *queue) pop() (d delivery, ok bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if _, buffers := q.sink.(report.Flusher); !buffers {
-		q.written = q.pushed - uint64(len(q.pending))
-		q.flushed.Notify()
+	switch {
+	case len(q.pending) > 0:
+		d, q.pending[0] = q.pending[0], delivery{}
+		q.pending = q.pending[1:]
+	case q.overflow > 0:
+		d.event, q.overflow = q.lossEvent(q.overflow, errQueueFull), 0
+	case !q.unflushed:
+		close(q.idle)
+		q.idle = nil
+		return d, false
 	}
-	if len(q.pending) > 0 {
-		p, q.pending[0] = q.pending[0], delivery{}
-		q.pending, q.movedAt = q.pending[1:], time.Now()
-		return p, true
-	}
-	if q.overflow > 0 {
-		p.event, q.overflow = q.lossEvent(q.overflow, errQueueFull), 0
-		return p, true
-	}
-	return p, false
+	q.unflushed, q.calledAt = d.event != nil, time.Now()
+	return d, true
 }
 
-func (q *queue) write(p delivery) {
-	q.unflushed = true
-	err := panics.CatchError(func() error {
-		if p.run != nil {
-			return q.runSink.EmitRun(p.run, *p.event)
-		}
-		return q.sink.Emit(*p.event)
-	})
-	if err != nil {
-		q.lose(p, err)
+func (q *queue) write(d delivery) error {
+	if d.run != nil {
+		return q.sink.(report.RunSink).EmitRun(d.run, *d.event)
 	}
-}
-
-// settle flushes the sink, and reports whether the queue is still empty after that.
-func (q *queue) settle() bool {
-	q.mu.Lock()
-	taken := q.pushed - uint64(len(q.pending))
-	q.mu.Unlock()
-	if flusher, ok := q.sink.(report.Flusher); ok && q.unflushed {
-		q.unflushed = false
-		if err := panics.CatchError(flusher.Flush); err != nil {
-			q.lose(delivery{}, err)
-		}
+	if d.event != nil {
+		return q.sink.Emit(*d.event)
 	}
-	defer q.flushed.Notify()
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.written = taken
-	q.draining = len(q.pending) > 0 || q.overflow > 0
-	return !q.draining
+	if flusher, ok := q.sink.(report.Flusher); ok {
+		return flusher.Flush()
+	}
+	return nil
 }
 
 // lose counts a lost event, and now and then tells the other sinks, since this one may never recover.
-func (q *queue) lose(p delivery, why error) {
-	if p.event != nil && p.event.Type == report.Dropped {
+func (q *queue) lose(d delivery, why error) {
+	if d.event != nil && d.event.Type == report.Dropped {
 		return
 	}
 	q.outbox.dropped.Add(1)
@@ -151,15 +120,8 @@ func (q *queue) lose(p delivery, why error) {
 		q.unnoticed, q.noticedAt = 0, time.Now()
 	}
 	q.mu.Unlock()
-	if !due {
-		return
-	}
-	notice := q.lossEvent(lost, why)
-	q.outbox.remember(*notice)
-	for _, other := range q.outbox.queues {
-		if other != q {
-			other.push(delivery{event: notice})
-		}
+	if due {
+		q.outbox.post(q.lossEvent(lost, why), q)
 	}
 }
 
@@ -171,33 +133,23 @@ func (q *queue) lossEvent(count int, why error) *report.Event {
 	}
 }
 
-type backlog struct {
-	pushed    uint64
-	unwritten int
-	busyFor   time.Duration // in the sink's present call
-}
-
-func (q *queue) backlog() backlog {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	b := backlog{pushed: q.pushed, unwritten: int(q.pushed - q.written)}
-	if q.draining {
-		b.busyFor = time.Since(q.movedAt)
-	}
-	return b
-}
-
-// waitFor waits until everything up to mark is written and flushed, or reports false at the deadline.
-func (q *queue) waitFor(mark uint64, deadline time.Time) bool {
+// wait returns how many events are unwritten: none, unless ctx has ended or one call of the sink has taken maxCall.
+func (q *queue) wait(ctx context.Context, maxCall time.Duration) (unwritten int) {
 	for {
-		changed := q.flushed.Next()
-		if b := q.backlog(); b.pushed-uint64(b.unwritten) >= mark {
-			return true
+		q.mu.Lock()
+		idle, pending, left := q.idle, len(q.pending), maxCall-time.Since(q.calledAt)
+		q.mu.Unlock()
+		if idle == nil {
+			return 0
+		}
+		if left <= 0 || ctx.Err() != nil {
+			return pending + 1
 		}
 		select {
-		case <-changed:
-		case <-time.After(time.Until(deadline)):
-			return false
+		case <-idle:
+			return 0
+		case <-ctx.Done():
+		case <-time.After(left):
 		}
 	}
 }

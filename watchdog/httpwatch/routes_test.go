@@ -101,7 +101,7 @@ func TestAStreamDoesNotHoldUpShutdown(t *testing.T) {
 			})), "GET", "/")
 			synctest.Wait()
 			began := time.Now()
-			if err := wd.Shutdown(t.Context()); err != nil || time.Since(began) != time.Second {
+			if err := wd.Shutdown(t.Context()); err != nil || time.Since(began).Round(10*time.Millisecond) != time.Second {
 				t.Errorf("Shutdown returned %v after %v", err, time.Since(began))
 			}
 			close(closed)
