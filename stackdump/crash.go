@@ -2,7 +2,6 @@ package stackdump
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -44,8 +43,8 @@ var crashSigns = []struct {
 const testTimeoutSign = "panic: test timed out after "
 
 var (
-	leadingDuration = regexp.MustCompile(`^([\d.]+(h|ms|m|s|µs|ns))+`)
-	runningTest     = regexp.MustCompile(`((?:Test|Fuzz|Example)[^\s"\\]*) \((?:\d+[hm])*\d+s\)`)
+	leadingDuration = lex.Regexp(`^([\d.]+(h|ms|m|s|µs|ns))+`)
+	runningTest     = lex.Regexp(`((?:Test|Fuzz|Example)[^\s"\\]*) \((?:\d+[hm])*\d+s\)`)
 )
 
 // indexCrash finds the first of crashSigns in a line. The index is -1 if there is none.
@@ -72,7 +71,7 @@ func (notices *crashNotices) read(outer logtext.Source, line []byte, number int)
 		}
 		n := &crashNotice{Crash: Crash{Kind: sign}, source: from, line: number}
 		if sign == TestTimeout {
-			n.After, _ = time.ParseDuration(string(leadingDuration.Find(line[i+len(testTimeoutSign):])))
+			n.After, _ = time.ParseDuration(string(leadingDuration().Find(line[i+len(testTimeoutSign):])))
 		}
 		*notices = append((*notices)[max(0, len(*notices)-kept):], n)
 	}
@@ -100,7 +99,7 @@ func (n *crashNotice) readTests(line []byte, number int) {
 		n.listing, line = true, list
 	}
 	if n.listing {
-		for _, match := range runningTest.FindAllSubmatch(line, maxTests-len(n.Tests)) {
+		for _, match := range runningTest().FindAllSubmatch(line, maxTests-len(n.Tests)) {
 			n.Tests, n.line = append(n.Tests, string(match[1])), number
 		}
 	}

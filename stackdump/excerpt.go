@@ -2,18 +2,39 @@ package stackdump
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/stuckdump/stuckdump/internal/lex"
 )
 
-// cutMark matches what people write in the place of lines that they leave out, and what grep does.
-var cutMark = regexp.MustCompile(`(?i)^--$|^[\s\[(<{/#*~-]*((\. ?){3}|…|⋮|(\d+ [\w ]*|[a-z ]{0,30})\b(snip|snipped|omitted|truncated|elided|skipped|trimmed)\b)`)
+var (
+	cutWords  = []string{"snip", "snipped", "omitted", "truncated", "elided", "skipped", "trimmed"}
+	plainText = lex.NewCharset(lex.LetterChars + lex.DigitChars + "_ ")
+)
 
+// isCutMark reports whether a line is what people write in the place of lines that they leave out, or what grep does.
 func isCutMark(line []byte) bool {
-	const longest = 100
-	line = bytes.TrimSpace(line)
-	return len(line) <= longest && cutMark.Match(line)
+	const longestLine, longestLeadIn = 100, 30
+	if line = bytes.TrimSpace(line); len(line) > longestLine {
+		return false
+	}
+	text := bytes.TrimLeft(line, " \t[(<{/#*~-")
+	if string(line) == "--" || slices.ContainsFunc([]string{"...", ". . .", "…", "⋮"}, func(dots string) bool { return lex.HasAt(text, 0, dots) }) {
+		return true
+	}
+	// The word may follow a count of anything, or else a few other words.
+	counted := lex.HasAt(text, lex.Digits.Skip(text, 0), " ")
+	at := 0
+	for word := range bytes.SplitSeq(text[:plainText.Skip(text, 0)], []byte(" ")) {
+		if slices.ContainsFunc(cutWords, func(cut string) bool { return bytes.EqualFold(word, []byte(cut)) }) {
+			return true
+		}
+		if at += len(word) + 1; !counted && (at > longestLeadIn || lex.Letters.Skip(word, 0) < len(word)) {
+			break
+		}
+	}
+	return false
 }
 
 // isExcerpt reports whether a traceback lacks what a whole one has: the main goroutine,

@@ -1,10 +1,10 @@
 package stackdump
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/stuckdump/stuckdump/internal/funcname"
+	"github.com/stuckdump/stuckdump/internal/lex"
 )
 
 func newFrame(symbol, file string, line int) Frame {
@@ -13,7 +13,7 @@ func newFrame(symbol, file string, line int) Frame {
 }
 
 // markedUpReceiver matches a receiver whose asterisk Markdown has escaped, turned into an underscore or dropped.
-var markedUpReceiver = regexp.MustCompile(`\.\((?:\\\*|_)?(\w+(?:\[\.\.\.\])?\)\.)`)
+var markedUpReceiver = lex.Regexp(`\.\((?:\\\*|_)?(\w+(?:\[\.\.\.\])?\)\.)`)
 
 // withAsterisks mends the symbol of a dump that was pasted outside a code block. Only a pointer
 // receiver has parentheses, but for the method values of old Go.
@@ -22,5 +22,5 @@ func withAsterisks(symbol string) string {
 	if open < 0 || strings.HasPrefix(symbol[open:], "(*") || strings.HasSuffix(symbol, "fm") {
 		return symbol
 	}
-	return markedUpReceiver.ReplaceAllString(symbol, ".(*$1")
+	return markedUpReceiver().ReplaceAllString(symbol, ".(*$1")
 }

@@ -72,7 +72,7 @@ func (b *tracebackBuilder) addFrameAs(f *frameText, text []byte) (n int) {
 		}
 		number, n = firstArg(text[n:n+f.argsLength+1]), n+f.argsLength+1
 	}
-	if lex.HasAt(text, n, "\r") {
+	for lex.HasAt(text, n, "\r") || lex.HasAt(text, n, " ") {
 		n++
 	}
 	if !lex.HasAt(text, n, "\n") || !lex.HasAt(text, n+1, f.place) {
@@ -108,13 +108,11 @@ func (t *table) frameText(text []byte) *frameText {
 		}
 	}
 	var call, place row
-	if !place.read(placeLine, indent) || place.kind != placeRow {
+	if !place.read(placeLine, indent) || place.kind != placeRow || place.end != len(lex.TrimRight(placeLine[:len(placeLine)-1])) {
 		return nil
 	}
-	if addresses := bytes.Index(placeLine[:place.end], []byte(" fp=")); addresses >= 0 && len(lex.TrimRight(placeLine[:len(placeLine)-1])) == place.end {
+	if addresses := bytes.Index(placeLine, []byte(" fp=")); addresses >= 0 {
 		placeLine = placeLine[:addresses+len(" fp=")]
-	} else if rest := string(placeLine[place.end:]); rest != "\n" && rest != "\r\n" {
-		return nil
 	}
 	fixed := lex.SkipIndent(callLine, 0)
 	switch {

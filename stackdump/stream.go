@@ -2,7 +2,6 @@ package stackdump
 
 import (
 	"bytes"
-	"regexp"
 	"time"
 
 	"github.com/stuckdump/stuckdump/internal/lex"
@@ -132,7 +131,7 @@ func (s *stream) flush() {
 	s.profile, s.traceback = nil, tracebackBuilder{table: b.table}
 }
 
-var headerStart = regexp.MustCompile(`^goroutine \d+ ?(g|gp)?$`)
+var headerStart = lex.Regexp(`^goroutine \d+ ?(g|gp)?$`)
 
 // finish is flush at the end of the input. midLine says that its last line was this stream's, and had no newline.
 func (s *stream) finish(midLine bool) {
@@ -144,7 +143,7 @@ func (s *stream) finish(midLine bool) {
 		if lex.HasAt(rest, 0, "#") || s.lastKind == profileFrameRow && !s.lastCertain {
 			s.profile.markCut()
 		}
-	case len(rest) > 0 && (lex.HasAt([]byte("goroutine"), 0, string(rest)) || headerStart.Match(rest)):
+	case len(rest) > 0 && (lex.HasAt([]byte("goroutine"), 0, string(rest)) || headerStart().Match(rest)):
 		b.loseGoroutine()
 	case b.phase == collecting && (len(rest) > 0 && !b.pastMain() || !s.lastCertain):
 		b.mark |= damaged

@@ -2,7 +2,9 @@ package lex
 
 import (
 	"bytes"
+	"regexp"
 	"strings"
+	"sync"
 )
 
 // A Charset is a set of bytes.
@@ -151,6 +153,11 @@ func FirstBytes(text []byte, n int) []byte { return text[:min(len(text), n)] }
 
 // LastBytes returns at most the last n bytes of text.
 func LastBytes(text []byte, n int) []byte { return text[max(0, len(text)-n):] }
+
+// Regexp compiles an expression when it is first used, so that a program that never parses does not pay for it.
+func Regexp(expr string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
+}
 
 // CountOf is 1 for true and 0 for false.
 func CountOf(b bool) int {

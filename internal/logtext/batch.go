@@ -20,13 +20,18 @@ type batch struct {
 // If there is a rest, all lines before it have been read.
 func (l *layer) readBatches(outer Source, text []byte) []byte {
 	for len(text) > 0 {
-		at, n := l.guess(), 0
-		if f := l.formats[at]; f.outer == outer {
-			n = l.addToBatch(l.openBatch(f), f, text, at == l.recent)
+		previous, n := l.recent, 0
+		if f, start := l.matchTemplates(outer, text); f != nil {
+			n = l.addToBatch(f, text, start, l.recent == previous)
 		}
-		if n > 0 {
-			l.recent = at
-		} else if n = l.matchAndAdd(outer, text); n == 0 {
+		if n == 0 {
+			l.recent = previous
+			line, _ := lex.CutLine(text)
+			if f, start, _ := l.match(outer, line); f != nil {
+				n = l.addToBatch(f, text, start, l.recent == previous)
+			}
+		}
+		if n == 0 {
 			l.readWaiting()
 			return text
 		}
@@ -36,35 +41,23 @@ func (l *layer) readBatches(outer Source, text []byte) []byte {
 	return nil
 }
 
-// matchAndAdd is addToBatch for one line whose format has to be looked for.
-func (l *layer) matchAndAdd(outer Source, text []byte) int {
-	line, _ := lex.CutLine(text)
-	f, _ := l.match(outer, line)
-	if f == nil {
-		return 0
-	}
-	b := l.openBatch(f)
-	if b == nil {
-		b = l.changeBatch(f)
-	}
-	return l.addToBatch(b, f, text, false)
-}
-
-// addToBatch adds the first line of text to a batch that may be nil, and those after it if the format
-// tends to repeat. It returns their length. It stops at a line in another format, or that must be read by itself.
-func (l *layer) addToBatch(b *batch, f *format, text []byte, repeats bool) (length int) {
-	if b == nil {
-		return 0
+// addToBatch adds the first line of text, whose prefix ends at start, and those after it if the format repeats.
+// It returns their length. It stops at a line in another format, or that must be read by itself.
+func (l *layer) addToBatch(f *format, text []byte, start int, repeats bool) (length int) {
+	b := f.batch
+	if b == nil || l.unsortedFormat != nil {
+		b = l.batchOf(f)
 	}
 	lines := b.text
-	for len(lines) < batchSize {
-		longer, n := f.appendContent(lines, text[length:], &l.split)
+	for start >= 0 {
+		longer, n := f.appendContent(lines, text[length:], start, &l.split)
 		if n == 0 || l.isTimed(longer[len(lines):]) {
 			break
 		}
-		if lines, length = longer, length+n; !repeats {
+		if lines, length = longer, length+n; !repeats || len(lines) >= batchSize {
 			break
 		}
+		start = f.prefix.match(text[length:])
 	}
 	if len(b.text) == 0 && length > 0 {
 		l.waiting = append(l.waiting, b)
@@ -88,19 +81,11 @@ func (s *Scanner) hasTimedStart(line []byte) bool {
 	return slices.ContainsFunc(s.timed, func(start string) bool { return lex.HasAt(line, 0, start) })
 }
 
-// openBatch returns the batch for a format's lines, or nil if that takes changeBatch.
-func (l *layer) openBatch(f *format) *batch {
-	switch l.unsortedFormat {
-	case nil:
-		return f.batch
-	case f:
+// batchOf returns the batch of the format's process, which others may share.
+func (l *layer) batchOf(f *format) *batch {
+	if f == l.unsortedFormat {
 		return &l.unsorted
 	}
-	return nil
-}
-
-// changeBatch reads all lines so far, and returns the batch of the format's process, which others may share.
-func (l *layer) changeBatch(f *format) *batch {
 	if l.readWaiting(); f.batch != nil {
 		return f.batch
 	}

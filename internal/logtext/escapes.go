@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"html"
 	"math/bits"
-	"regexp"
 	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -176,13 +175,13 @@ func hasIntro(text []byte, intro string) bool {
 
 var (
 	colourParameters = lex.NewCharset(lex.DigitChars + ";:?")
-	entity           = regexp.MustCompile(`&(#\d+|#x[\da-fA-F]+|lt|gt|quot|nbsp);`)
+	entity           = lex.Regexp(`&(#\d+|#x[\da-fA-F]+|lt|gt|quot|nbsp);`)
 )
 
 // withoutEntities undoes the escapes of a line that was saved from a web page or an XML test report.
 func withoutEntities(line []byte) (plain []byte, changed bool) {
 	first := bytes.IndexByte(line, '&')
-	if first < 0 || !entity.Match(lex.FirstBytes(line[first:], len("&#x10ffff;"))) {
+	if first < 0 || !entity().Match(lex.FirstBytes(line[first:], len("&#x10ffff;"))) {
 		return line, false
 	}
 	return []byte(html.UnescapeString(string(line))), true

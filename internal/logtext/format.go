@@ -50,28 +50,46 @@ func (l *layer) addFormat(f *format, prefix, suffix []byte) {
 	l.formats = append(l.formats, f)
 }
 
-// guess returns the index of the format that the next line probably has.
-func (l *layer) guess() int { return min(l.formats[l.recent].next, len(l.formats)-1) }
+// match returns the known format that a line has, or nil, and where its content starts and ends.
+func (l *layer) match(outer Source, line []byte) (f *format, start, end int) {
+	for i := range l.formats {
+		at := l.guess(i)
+		if f = l.formats[at]; f.outer != outer {
+			continue
+		}
+		if start = f.prefix.match(line); start < 0 {
+			continue
+		}
+		if end = f.suffixStart(line, start); end >= start {
+			l.formats[l.recent].next, l.recent = at, at
+			return f, start, end
+		}
+	}
+	return nil, 0, 0
+}
 
-// match returns the known format that a line has, or nil, and what is between its prefix and suffix.
-func (l *layer) match(outer Source, line []byte) (*format, []byte) {
-	if len(l.formats) == 0 {
-		return nil, nil
-	}
-	at := l.guess()
-	for range l.formats {
-		f := l.formats[at]
-		if start := f.prefix.match(line); start >= 0 && f.outer == outer {
-			if end := f.suffixStart(line, start); end >= start {
-				l.formats[l.recent].next, l.recent = at, at
-				return f, line[start:end]
-			}
+// matchTemplates is a quick match that looks only at prefixes, and misses those of an unusual shape.
+func (l *layer) matchTemplates(outer Source, text []byte) (f *format, start int) {
+	for i := range l.formats {
+		at := l.guess(i)
+		if f = l.formats[at]; f.outer != outer {
+			continue
 		}
-		if at++; at == len(l.formats) {
-			at = 0
+		if start = f.prefix.matchTemplates(text); start >= 0 {
+			l.formats[l.recent].next, l.recent = at, at
+			return f, start
 		}
 	}
-	return nil, nil
+	return nil, 0
+}
+
+// guess returns the index of the nth format to try on the next line. The first is the one that came next last time.
+func (l *layer) guess(n int) int {
+	at := min(l.formats[l.recent].next, len(l.formats)-1) + n
+	if at >= len(l.formats) {
+		at -= len(l.formats)
+	}
+	return at
 }
 
 // suffixStart returns where the suffix starts in a line whose prefix ends at start, or -1.
@@ -97,15 +115,11 @@ func (f *format) suffixStart(line []byte, start int) int {
 	return -1
 }
 
-// appendContent appends what is between the prefix and suffix of text's first line, unquoted and with a
-// newline, and returns the length of that line. That is zero unless the line is in this format and holds one whole line.
-func (f *format) appendContent(dst, text []byte, split *splitLines) (longer []byte, n int) {
+// appendContent appends what is between the prefix of text's first line, which ends at start, and its suffix: unquoted,
+// and with a newline. It returns the line's length, or zero unless it is in this format and holds one whole line.
+func (f *format) appendContent(dst, text []byte, start int, split *splitLines) (longer []byte, n int) {
 	// A line this long may be a record with a time of its own inside.
 	const longLine = 2 << 10
-	start := f.prefix.match(text)
-	if start < 0 {
-		return nil, 0
-	}
 	if f.named {
 		// Most JSON and logfmt records need only this one pass.
 		longer, n = appendSimpleString(dst, lex.FirstBytes(text[start:], longLine))

@@ -68,11 +68,11 @@ func (l *layer) readLines(outer Source, text []byte) {
 // readLine reads the line that text starts with. It returns text, or less if it has read further lines too.
 func (l *layer) readLine(outer Source, line, text []byte) (unread []byte) {
 	line = lex.TrimRight(line)
-	if m, content := l.match(outer, line); m != nil && m.quoted {
-		l.readField(m.source, content)
+	if f, start, end := l.match(outer, line); f != nil && f.quoted {
+		l.readField(f.source, line[start:end])
 		return text
-	} else if m != nil {
-		l.inner().readLines(m.source, content)
+	} else if f != nil {
+		l.inner().readLines(f.source, line[start:end])
 		return text
 	}
 	if unread = l.finder.Read(outer, text); len(unread) < len(text) || l.unwrap(outer, line) {

@@ -2,9 +2,31 @@ package logtext
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/stuckdump/stuckdump/internal/lex"
 )
+
+// A partialLine is the start of a line whose end has not come.
+type partialLine struct {
+	text []byte
+	// reader is the layer that will read the whole line, as coming from outer.
+	reader *layer
+	outer  Source
+	// drainAt is the length at which it is next worth trying to read some of it.
+	drainAt int
+}
+
+// add makes the line longer, and then shorter by what can be read of it already.
+func (p *partialLine) add(more []byte) {
+	if len(p.text)+len(more) > cap(p.text) {
+		p.text = slices.Grow(p.text, len(p.text)+len(more)) // append would copy a long line five times over
+	}
+	if p.text = append(p.text, more...); len(p.text) > p.drainAt {
+		p.text = p.reader.drainField(p.outer, p.text)
+		p.drainAt = 2 * len(p.text)
+	}
+}
 
 // drained stands, at the start of a string, for the part of it that drainField has read.
 const drained = "\x00"

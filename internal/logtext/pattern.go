@@ -78,6 +78,13 @@ func (p *pattern) empty() bool { return len(p.parts) == 0 }
 
 // match returns the length of the match at the start of text, or -1.
 func (p *pattern) match(text []byte) int {
+	if n := p.matchTemplates(text); n >= 0 {
+		return n
+	}
+	return p.matchAndLearn(text)
+}
+
+func (p *pattern) matchTemplates(text []byte) int {
 templates:
 	for i := range p.templates {
 		t := &p.templates[i]
@@ -102,7 +109,7 @@ templates:
 		}
 		return t.length
 	}
-	return p.matchAndLearn(text)
+	return -1
 }
 
 // matchAndLearn makes a template of every few matches, and ever fewer as it has more.

@@ -31,7 +31,7 @@ type jobPart struct {
 	start, end int
 }
 
-// add copies text, to be read later.
+// add copies text, to be read later. One large copy is much quicker than writing piecemeal to memory that another core has read.
 func (q *queue) add(from Source, text []byte) {
 	if len(q.filling.text)+len(text) > jobSize {
 		q.submit()

@@ -33,6 +33,7 @@ func (s *Scanner) Scan(r Text) (size int64, midLine bool, err error) {
 			n, err = r.Read(buffer[len(buffer):cap(buffer)])
 			buffer, size = buffer[:len(buffer)+n], size+int64(n)
 		}
+		// A block is whole lines, or else a part of one.
 		block, rest := buffer, []byte(nil)
 		if bytes.IndexByte(buffer, '\n') >= 0 { // which is much the quicker search
 			end := bytes.LastIndexByte(buffer, '\n') + 1
@@ -51,7 +52,7 @@ func (s *Scanner) Scan(r Text) (size int64, midLine bool, err error) {
 	}
 	blocks.wait()
 	buffer, _ = withoutColours(nil, buffer, colourIntro)
-	last := append(s.unfinished, buffer...)
+	last := append(s.unfinished.text, buffer...)
 	s.readWholeLines(last, true)
 	s.outermost.readWaiting()
 	if errors.Is(err, io.EOF) {
@@ -66,24 +67,16 @@ func (s *Scanner) readBlock(block []byte) {
 	case len(block) == 0 || s.stopped.Load():
 	case block[len(block)-1] != '\n':
 		s.outermost.readWaiting()
-		s.unfinished = s.outermost.drainField("", appendDoubling(s.unfinished, block))
-		s.withinLine(len(s.unfinished) + 1)
+		s.unfinished.add(block)
+		s.withinLine(len(s.unfinished.text) + 1)
 		s.checkErr()
-	case len(s.unfinished) > 0:
-		s.unfinished = appendDoubling(s.unfinished, block)
-		s.readWholeLines(s.unfinished, false)
-		s.unfinished = s.unfinished[:0]
+	case len(s.unfinished.text) > 0:
+		lines := append(s.unfinished.text, block...)
+		s.unfinished.text, s.unfinished.drainAt = lines[:0], 0
+		s.readWholeLines(lines, false)
 	default:
 		s.readWholeLines(block, false)
 	}
-}
-
-// appendDoubling is append for a line that may grow to many megabytes, which append would copy five times over.
-func appendDoubling(line, more []byte) []byte {
-	if len(line)+len(more) > cap(line) {
-		line = append(make([]byte, 0, 2*len(line)+len(more)), line...)
-	}
-	return append(line, more...)
 }
 
 func (s *Scanner) readWholeLines(text []byte, last bool) {

@@ -2,7 +2,6 @@ package logtext
 
 import (
 	"cmp"
-	"regexp"
 	"sync/atomic"
 	"time"
 
@@ -54,7 +53,7 @@ type Scanner struct {
 	outermost   layer
 	timed       []string
 	timedStarts lex.Charset
-	unfinished  []byte // the start of a line that is longer than a block
+	unfinished  partialLine // one that is longer than a block
 	err         error
 	stopped     atomic.Bool // by err or by the finder's
 }
@@ -68,7 +67,7 @@ func NewScanner(f Finder, limit Limits) *Scanner {
 	for _, start := range s.timed {
 		s.timedStarts[start[0]] = true
 	}
-	s.outermost.Scanner = s
+	s.outermost.Scanner, s.unfinished.reader = s, &s.outermost
 	return s
 }
 
@@ -96,14 +95,14 @@ func (s *Scanner) withinLine(n int) bool {
 	return n <= s.limit.Line
 }
 
-var timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)`)
+var timestamp = lex.Regexp(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)`)
 
 // Time returns the time that the log gives the current line, if it gives one with a zone.
 func (s *Scanner) Time() time.Time {
 	const margin = 256
-	stamp := timestamp.Find(lex.FirstBytes(s.Line, margin))
+	stamp := timestamp().Find(lex.FirstBytes(s.Line, margin))
 	if stamp == nil {
-		stamp = timestamp.Find(lex.LastBytes(s.Line, margin))
+		stamp = timestamp().Find(lex.LastBytes(s.Line, margin))
 	}
 	taken, _ := time.Parse(time.RFC3339, string(stamp))
 	return taken

@@ -10,41 +10,28 @@ import (
 
 // splitLines holds the start of each source's line, where a log system has split a long line into records.
 type splitLines struct {
-	held map[Source]*heldLine
+	held map[Source]*partialLine
 	size int
 	// terminated is set once the carrier field has ended a line with a newline.
 	// From then on, a record that lacks one is a piece.
 	terminated bool
 }
 
-type heldLine struct {
-	text []byte
-	// reader is the layer that will read the whole line, as coming from outer.
-	reader *layer
-	outer  Source
-	// drainAt is the length at which it is next worth reading some of it.
-	drainAt int
-}
-
 func (l *layer) hold(from Source, text []byte, reader *layer, outer Source) {
 	p := &l.split
 	if p.held[from] == nil {
 		if p.held == nil {
-			p.held = map[Source]*heldLine{}
+			p.held = map[Source]*partialLine{}
 		}
-		p.held[from] = &heldLine{reader: reader, outer: outer, drainAt: 4 * batchSize}
+		p.held[from] = &partialLine{reader: reader, outer: outer}
 		if len(p.held) > l.limit.Processes && l.err == nil {
 			l.err = TooLarge("it has the output of over %d processes", l.limit.Processes)
 		}
 	}
-	h := p.held[from]
-	if p.size += len(text); l.withinLine(p.size) {
-		h.text = append(h.text, text...)
-	}
-	if len(h.text) > h.drainAt {
+	if h := p.held[from]; l.withinLine(p.size + len(text)) {
 		p.size -= len(h.text)
-		h.text = h.reader.drainField(h.outer, h.text)
-		p.size, h.drainAt = p.size+len(h.text), max(h.drainAt, 2*len(h.text))
+		h.add(text)
+		p.size += len(h.text)
 	}
 }
 
