@@ -168,20 +168,37 @@ func BenchmarkParseLogged(b *testing.B) {
 			return fmt.Sprintf(`{"insertId":"x%s","textPayload":%s}`+"\n", strconv.FormatUint(uint64(i+1)*0x9e3779b97f4a7c15, 36), quote(bytes.TrimSuffix(line, []byte("\n"))))
 		})},
 		{"json-field", func() []byte { return fmt.Appendf(nil, `{"level":"warn","stack":%s}`, quote(clean)) }},
-		{"gzip", func() []byte {
-			var zipped bytes.Buffer
-			w := gzip.NewWriter(&zipped)
-			if _, err := w.Write(clean); err != nil || w.Close() != nil {
-				b.Fatal("cannot zip the dump")
-			}
-			return zipped.Bytes()
-		}},
+		{"gzip", func() []byte { return gzipped(b, clean) }},
 	} {
 		b.Run(form.name, func(b *testing.B) {
 			timeParser(b, "stuckdump", parseWithStuckdump, form.log(), goroutines)
 			timeParser(b, "gostackparse-clean", parseWithGostackparse, clean, goroutines)
 		})
 	}
+}
+
+func gzipped(b *testing.B, text []byte) []byte {
+	var zipped bytes.Buffer
+	w := gzip.NewWriter(&zipped)
+	if _, err := w.Write(text); err != nil || w.Close() != nil {
+		b.Fatal("cannot zip the dump")
+	}
+	return zipped.Bytes()
+}
+
+// BenchmarkParseZipped unzips real dumps, whose pointers are closer together than the random ones of BenchmarkParseLogged.
+func BenchmarkParseZipped(b *testing.B) {
+	const goroutines = 10_000
+	run := func(name string, dump func(*testing.B) []byte) {
+		b.Run(name, func(b *testing.B) {
+			text := dump(b)
+			n := 1 + bytes.Count(text, []byte("\n\ngoroutine "))
+			timeParser(b, "stuckdump", parseWithStuckdump, gzipped(b, text), n)
+			timeParser(b, "gostackparse-clean", parseWithGostackparse, text, n)
+		})
+	}
+	run("proxy", func(b *testing.B) []byte { return proxyDump(b, goroutines) })
+	run("live", func(*testing.B) []byte { return liveDump(goroutines) })
 }
 
 // BenchmarkParseProfile shows what the model costs on top of the pprof library, which it is built with.
