@@ -46,7 +46,7 @@ func (s zapSink) Emit(e Event) error {
 	attrs := e.fields()
 	fields := make([]zap.Field, len(attrs))
 	for i, a := range attrs {
-		fields[i] = zapField(a)
+		fields[i] = zap.Any(a.Key, a.Value.Any())
 	}
 	// zap does not return a failed write: it describes it to the entry's ErrorOutput.
 	var failure bytes.Buffer
@@ -74,13 +74,6 @@ func (s zapSink) check(level zapcore.Level, message string) *zapcore.CheckedEntr
 		}
 	}
 	return nil
-}
-
-func zapField(a slog.Attr) zap.Field {
-	if a.Value.Kind() == slog.KindString {
-		return zap.String(a.Key, a.Value.String())
-	}
-	return zap.Any(a.Key, a.Value.Any())
 }
 
 func (s zapSink) Flush() error {

@@ -36,7 +36,7 @@ func statusView(s *report.Status) *view {
 	// Healthy jobs keep their places as they start and finish.
 	rank := map[tone]int{bad: -2, warn: -1}
 	slices.SortStableFunc(v.Jobs, func(a, b jobRow) int { return rank[a.States[0].Tone] - rank[b.States[0].Tone] })
-	v.Tone, v.Headline = statusHeadline(s)
+	v.Tone, v.Headline = statusHeadline(s, v.Jobs)
 	v.Details = words.JoinSet(" · ", words.Plural(len(s.Jobs), "job"), words.Thousands(running)+" running",
 		words.Around("up ", age(s.Started, s.Time), ""), words.Plural(int(s.Captures), "capture"))
 	notice := func(t tone, before, text string) {
@@ -64,26 +64,17 @@ func unhealthyText(s *report.Status) string {
 }
 
 // statusHeadline is green only if no run is overdue, no incident is open and the process is healthy.
-func statusHeadline(s *report.Status) (tone, string) {
-	var overdue, stuck, failing, missed, shedding int
-	for _, job := range s.Jobs {
+func statusHeadline(s *report.Status, jobs []jobRow) (tone, string) {
+	overdue, inState := 0, map[string]int{}
+	for _, job := range jobs {
 		overdue += job.Overdue
-		if job.Stuck && job.Overdue == 0 {
-			stuck++
-		}
-		if job.Failing {
-			failing++
-		}
-		if job.Missed > 0 {
-			missed++
-		}
-		if job.Shedding {
-			shedding++
+		for _, state := range job.States {
+			inState[state.Text]++
 		}
 	}
-	jobs := func(n int, state string) string { return words.Around("", counted(n, "job"), " "+state) }
+	are := func(state, text string) string { return words.Around("", counted(inState[state], "job"), " "+text) }
 	faults := words.JoinSet(", ", words.Around("", counted(overdue, "run"), " overdue"),
-		jobs(stuck, "stuck"), jobs(failing, "failing"), jobs(missed, "not started"), jobs(shedding, "shedding"))
+		are("stuck", "stuck"), are("failing", "failing"), are("missed", "not started"), are("shedding", "shedding"))
 	switch {
 	case !s.Healthy:
 		return bad, words.JoinSet(": ", "Unhealthy", faults)
