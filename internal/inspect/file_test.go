@@ -3,6 +3,7 @@ package inspect
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -44,4 +45,14 @@ func readForm(t *testing.T, name string) []byte {
 		t.Fatal(err)
 	}
 	return data
+}
+
+func TestALogWithTooManyAlertsIsRefusedBeforeItsEnd(t *testing.T) {
+	var log bytes.Buffer
+	for i := range 200_000 {
+		fmt.Fprintf(&log, "event=slow incident=%d job=j\n", i)
+	}
+	if _, _, err := readBoth(&log); err == nil || !strings.Contains(err.Error(), "over 100,000 alerts") || log.Len() == 0 {
+		t.Errorf("got %v, with %d bytes unread", err, log.Len())
+	}
 }

@@ -2,14 +2,15 @@ package inspect
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/stuckdump/stuckdump/internal/logtext"
@@ -105,13 +106,11 @@ func oldestFirst(f *os.File) (io.Reader, bool) {
 // readBoth is report.Read and stackdump.ParseAll in one pass, since a log may have both alerts and
 // dumps. If it has neither, the error is that of ParseAll, which says what the input is.
 func readBoth(r io.Reader) (saved *report.Report, processes []stackdump.Process, err error) {
-	pipe, copyTo := io.Pipe()
-	var reading sync.WaitGroup
-	reading.Go(func() {
-		saved, err = report.Read(pipe)
-		pipe.CloseWithError(err)
+	alerts := newFeed(func(r io.Reader) error {
+		saved, err = report.Read(r)
+		return err
 	})
-	tee := io.TeeReader(logtext.Decode(r, logtext.DefaultLimits), copyTo)
+	tee := io.TeeReader(logtext.Decode(r, logtext.DefaultLimits), alerts)
 	processes, dumpErr := stackdump.ParseAll(tee)
 	failed := dumpErr != nil && !errors.Is(dumpErr, stackdump.ErrNoDump) || errors.Is(dumpErr, logtext.ErrReversed)
 	var restErr error
@@ -119,8 +118,7 @@ func readBoth(r io.Reader) (saved *report.Report, processes []stackdump.Process,
 		// The parser may have refused the input by its start.
 		_, restErr = io.Copy(io.Discard, tee)
 	}
-	copyTo.CloseWithError(restErr)
-	reading.Wait()
+	alerts.end(cmp.Or(restErr, io.EOF))
 	switch {
 	case failed:
 		return nil, nil, dumpErr
@@ -128,4 +126,48 @@ func readBoth(r io.Reader) (saved *report.Report, processes []stackdump.Process,
 		return nil, processes, dumpErr
 	}
 	return saved, processes, err
+}
+
+// A feed is a pipe whose reader is a coroutine of its writer. An io.Pipe wakes another thread for
+// each block, which makes a large dump take half as long again.
+type feed struct {
+	pending []byte
+	// err is the reader's, or that with which the input has ended.
+	err    error
+	yield  func(struct{}) bool
+	resume func() (struct{}, bool)
+	stop   func()
+}
+
+func newFeed(read func(io.Reader) error) *feed {
+	f := new(feed)
+	f.resume, f.stop = iter.Pull(func(yield func(struct{}) bool) {
+		f.yield = yield
+		f.err = read(f)
+	})
+	f.resume()
+	return f
+}
+
+func (f *feed) Write(p []byte) (int, error) {
+	f.pending = p
+	f.resume()
+	return len(p) - len(f.pending), f.err
+}
+
+func (f *feed) Read(p []byte) (int, error) {
+	for len(f.pending) == 0 {
+		if !f.yield(struct{}{}) {
+			return 0, f.err
+		}
+	}
+	n := copy(p, f.pending)
+	f.pending = f.pending[n:]
+	return n, nil
+}
+
+// end gives the reader err, and returns when that has.
+func (f *feed) end(err error) {
+	f.err = err
+	f.stop()
 }
