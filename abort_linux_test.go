@@ -212,6 +212,38 @@ func TestAbortSparesAConnectionThatAGoroutineOutsideAnyRunNeeds(t *testing.T) {
 	}
 }
 
+func TestAbortSparesABodyThatTwoGoroutinesRead(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.(http.Flusher).Flush()
+		<-r.Context().Done()
+	}))
+	defer server.Close()
+	for name, delays := range map[string]struct{ run, bystander time.Duration }{"run first": {0, deadline / 4}, "run second": {deadline / 4, 0}} {
+		t.Run(name, func(t *testing.T) {
+			wd, events := watchtest.NewWith(t, roomy)
+			response, err := newClient(t).Get(server.URL)
+			if err != nil {
+				t.Fatal(err)
+			}
+			readAfter := func(delay time.Duration) error {
+				time.Sleep(delay)
+				_, err := io.ReadAll(response.Body)
+				return err
+			}
+			var all sync.WaitGroup
+			defer all.Wait()
+			defer response.Body.Close()
+			all.Go(func() { _ = readAfter(delays.bystander) })
+			all.Go(func() {
+				_ = wd.Job("sync", aborting).Run(t.Context(), func(context.Context) error { return readAfter(delays.run) })
+			})
+			if aborted := events.AwaitCount(report.Aborted, 1); aborted.Action != "" {
+				t.Errorf("want no reset, got:\n%v", aborted)
+			}
+		})
+	}
+}
+
 func TestAbortGivesUpOnAJobThatDialsAgainForEver(t *testing.T) {
 	wd, events := watchtest.NewWith(t, roomy)
 	upstream := newUpstream(t)

@@ -128,6 +128,8 @@ const (
 	ViaPool       Via = "pool"
 	ViaSharedCall Via = "singleflight"
 	ViaConnection Via = "connection"
+	// ViaHandler is from a server that is shutting down to a request that it is still serving.
+	ViaHandler Via = "handler"
 )
 
 // A Frame is a call in a finding's stack.

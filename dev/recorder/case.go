@@ -56,8 +56,8 @@ func (l label) ctxVaries() label {
 	return l
 }
 
-func (l label) behindRead() label {
-	l.RootKind = "net-read"
+func (l label) behind(kind string) label {
+	l.RootKind = kind
 	return l
 }
 

@@ -29,7 +29,7 @@ var httpCases = []hangCase{
 	{"fasthttp-dial", server.Unaccepting, fasthttpDial, stuck("net-dial", "http"), "Do against a full accept queue."},
 	{"fasthttp-response", server.Silent, fasthttpResponse, stuck("net-read", "http"), "Do against a server that sends nothing."},
 	{"fasthttp-write", server.Silent, fasthttpWrite, stuck("net-write", "http"), "A large upload that is not read."},
-	{"fasthttp-pool", server.Silent, fasthttpPool, stuck("pool-wait", "http").behindRead(), "The one connection allowed is in a hung request."},
+	{"fasthttp-pool", server.Silent, fasthttpPool, stuck("pool-wait", "http").behind("net-read"), "The one connection allowed is in a hung request."},
 	{"fasthttp-get-timeout", server.Silent, fasthttpGetTimeout, stuck("net-read", "http"), "GetTimeout, which makes its request on another goroutine."},
 	{"fasthttp-pipeline", server.Silent, fasthttpPipeline, stuck("net-read", "http").shared(), "A PipelineClient's Do."},
 	{"http-clients-idle", server.HTTP, httpClientsIdle, waiting("chan-receive", "").ctxVaries(), "resty, retryablehttp, S3 and fasthttp, each after one request."},

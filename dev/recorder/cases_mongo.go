@@ -18,7 +18,7 @@ var mongoCases = []hangCase{
 	{"mongo-selection", server.Silent, mongoSelection, stuck("net-dial", "mongodb"), "Ping waits to select a server that sends nothing."},
 	{"mongo-find", server.MongoDB, mongoFind, stuck("net-read", "mongodb"), "FindOne, with connect and selection timeouts, on a frozen server."},
 	{"mongo-write", server.MongoDB, mongoWrite, stuck("net-write", "mongodb"), "A large InsertOne that is not read."},
-	{"mongo-pool", server.MongoDB, mongoPool, stuck("pool-wait", "mongodb").behindRead(), "The one connection is in a change stream."},
+	{"mongo-pool", server.MongoDB, mongoPool, stuck("pool-wait", "mongodb").behind("net-read"), "The one connection is in a change stream."},
 	{"mongo-connect", server.MongoDB, mongoConnect, stuck("net-dial", "mongodb"), "The first operation needs a new connection to a frozen server."},
 	{"mongo-watch-idle", server.MongoDB, mongoWatch, waiting("net-read", "mongodb"), "A change stream with no news."},
 	{"mongo-v1-find", server.MongoDB, mongoV1Find, stuck("net-read", "mongodb"), "Version 1's FindOne on a frozen server."},

@@ -29,7 +29,7 @@ var postgresCases = []hangCase{
 	{"pgx-listen-idle", server.Postgres, pgxListen, waiting("net-read", "postgres"), "WaitForNotification, beside an idle pool."},
 	{"pgxpool-connect", server.Silent, pgxpoolConnect, stuck("net-read", "postgres"), "Acquire waits for a new connection to a server that sends nothing."},
 	{"pgxpool-leak", server.Postgres, pgxpoolLeak, stuck("pool-wait", "postgres"), "The one connection was never released."},
-	{"pgxpool-held", server.Postgres, pgxpoolHeld, stuck("pool-wait", "postgres").behindRead(), "The one connection is in a long query."},
+	{"pgxpool-held", server.Postgres, pgxpoolHeld, stuck("pool-wait", "postgres").behind("net-read"), "The one connection is in a long query."},
 	{"pgxpool-close", server.Postgres, pgxpoolClose, stuck("pool-wait", "postgres"), "Close waits for a connection that was never released."},
 	{"pq-handshake", server.Silent, pqHandshake, stuck("net-read", "postgres"), "PingContext, with a deadline, of a server that sends nothing."},
 	{"pq-frozen", server.Postgres, pqFrozen, stuck("net-read", "postgres").ctxVaries(), "ExecContext, with a deadline, on a frozen server."},

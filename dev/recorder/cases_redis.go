@@ -20,7 +20,7 @@ var redisCases = []hangCase{
 	{"goredis-ring-pipeline", server.Redis, goredisRing, stuck("net-read", "redis"), "A Ring's pipeline, with a goroutine for each node, on a frozen server."},
 	{"goredis-hook", server.Redis, goredisHooked, stuck("net-read", "redis"), "Get from a frozen server, through the program's own hook."},
 	{"goredis-write", server.Redis, goredisWrite, stuck("net-write", "redis"), "A large Set that is not read."},
-	{"goredis-pool", server.Redis, goredisPool, stuck("pool-wait", "redis").behindRead(), "The one connection is in a BLPOP."},
+	{"goredis-pool", server.Redis, goredisPool, stuck("pool-wait", "redis").behind("net-read"), "The one connection is in a BLPOP."},
 	{"goredis-idle", server.Redis, goredisIdle, waiting("net-read", "redis"), "BLPop, XRead, BZPopMin, ReceiveMessage and a PubSub's Channel, with no news."},
 	{"goredis-v8-get", server.Redis, goredisV8Get, stuck("net-read", "redis"), "Version 8's Get from a frozen server."},
 	{"goredis-v8-idle", server.Redis, goredisV8Idle, waiting("net-read", "redis"), "Version 8's BLPop and a PubSub's Channel, with no news."},

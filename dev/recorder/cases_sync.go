@@ -15,9 +15,9 @@ import (
 )
 
 var syncCases = []hangCase{
-	{"errgroup-wait", server.Silent, errgroupWait, stuck("waitgroup", "http").behindRead(), "One child awaits HTTP headers."},
-	{"errgroup-limit", server.Silent, errgroupLimit, stuck("pool-wait", "http").behindRead(), "Go at the limit, behind a child that awaits HTTP headers."},
-	{"singleflight-follower", server.Silent, singleflightFollower, stuck("waitgroup", "http").behindRead(), "Do behind another caller that awaits HTTP headers."},
+	{"errgroup-wait", server.Silent, errgroupWait, stuck("waitgroup", "http").behind("net-read"), "One child awaits HTTP headers."},
+	{"errgroup-limit", server.Silent, errgroupLimit, stuck("pool-wait", "http").behind("net-read"), "Go at the limit, behind a child that awaits HTTP headers."},
+	{"singleflight-follower", server.Silent, singleflightFollower, stuck("waitgroup", "http").behind("net-read"), "Do behind another caller that awaits HTTP headers."},
 	{"semaphore-leak", server.None, semaphoreLeak, stuck("pool-wait", ""), "The one permit was never released."},
 	{"exec-output", server.None, execOutput, stuck("subprocess", ""), "Output of a command that does not end."},
 	{"exec-grandchild", server.None, execGrandchild, stuck("subprocess", ""), "The command has exited, and its own child keeps the output pipe open."},

@@ -31,6 +31,7 @@ require (
 	github.com/redis/go-redis/v9 v9.24.0
 	github.com/redis/rueidis v1.0.80
 	github.com/segmentio/kafka-go v0.4.51
+	github.com/stuckdump/stuckdump v0.0.0
 	github.com/twmb/franz-go v1.22.3
 	github.com/twmb/franz-go/pkg/kfake v0.0.0-20260918054303-01f206a7e32c
 	github.com/valyala/fasthttp v1.80.0
@@ -46,10 +47,7 @@ require (
 	gorm.io/gorm v1.31.2
 )
 
-require (
-	github.com/maruel/panicparse/v2 v2.5.0 // indirect
-	golang.org/x/arch v0.33.0 // indirect
-)
+require golang.org/x/arch v0.33.0 // indirect
 
 require (
 	filippo.io/edwards25519 v1.2.0 // indirect
@@ -97,13 +95,13 @@ require (
 	github.com/jmespath/go-jmespath v0.4.0 // indirect
 	github.com/klauspost/compress v1.20.5 // indirect
 	github.com/kr/fs v0.1.0 // indirect
+	github.com/maruel/panicparse/v2 v2.5.0 // indirect
 	github.com/molecule-man/go-brrr v1.3.1 // indirect
 	github.com/montanaflynn/stats v0.7.1 // indirect
 	github.com/nats-io/nkeys v0.4.16 // indirect
 	github.com/nats-io/nuid v1.0.1 // indirect
 	github.com/pierrec/lz4/v4 v4.1.33 // indirect
 	github.com/rcrowley/go-metrics v0.0.0-20250401214520-65e299d6c5c9 // indirect
-	github.com/stuckdump/stuckdump v0.0.0
 	github.com/twmb/franz-go/pkg/kmsg v1.15.1 // indirect
 	github.com/valyala/bytebufferpool v1.0.0 // indirect
 	github.com/xdg-go/scram v1.4.0 // indirect

@@ -66,7 +66,7 @@ func recordMatching(patterns []string) error {
 	group.SetLimit(atOnce)
 	for i, c := range cases {
 		group.Go(func() error {
-			r, err := record(ctx, c)
+			r, err := record(ctx, c, script{})
 			if err == nil {
 				err = r.save(filepath.Join(recordedDir, c.name))
 			}

@@ -28,29 +28,25 @@ type truth struct {
 	Note     string `json:"note"`
 }
 
-// A recording is one moment of a blocked client, in both formats.
+// A recording is what was seen of a blocked client.
 type recording struct {
-	Truth              truth
-	traceback, profile []byte
-	hasFix             bool
+	Truth truth
+	outcome
 }
 
-func record(ctx context.Context, c hangCase) (*recording, error) {
-	seen, err := runSubject(ctx, c, 0)
+func record(ctx context.Context, c hangCase, todo script) (*recording, error) {
+	seen, err := runSubject(ctx, c, todo)
 	if err != nil {
 		return nil, err
 	}
 	if seen.Returned {
 		return nil, fmt.Errorf("the call did not hang: it returned %s after %v", seen.Err, seen.Blocked)
 	}
-	return &recording{
-		Truth:     truth{label: c.want, Site: seen.Site, CtxFrees: seen.CtxFrees, Note: c.note},
-		traceback: seen.Traceback, profile: seen.Profile, hasFix: seen.HasFix,
-	}, nil
+	return &recording{truth{label: c.want, Site: seen.Site, CtxFrees: seen.CtxFrees, Note: c.note}, seen}, nil
 }
 
 // runSubject plays a case in a new process, against a peer of its own.
-func runSubject(ctx context.Context, c hangCase, timeout time.Duration) (outcome, error) {
+func runSubject(ctx context.Context, c hangCase, todo script) (outcome, error) {
 	peer, err := c.server()
 	if err != nil {
 		return outcome{}, err
@@ -60,7 +56,8 @@ func runSubject(ctx context.Context, c hangCase, timeout time.Duration) (outcome
 	if err != nil {
 		return outcome{}, err
 	}
-	todo, err := json.Marshal(script{Case: c.name, Addr: peer.Addr, Timeout: timeout})
+	todo.Case, todo.Addr = c.name, peer.Addr
+	text, err := json.Marshal(todo)
 	if err != nil {
 		return outcome{}, err
 	}
@@ -68,7 +65,7 @@ func runSubject(ctx context.Context, c hangCase, timeout time.Duration) (outcome
 	defer cancel()
 	cmd := exec.CommandContext(ctx, self)
 	// With no proxy settings or credentials in its environment, a client reaches only its peer.
-	cmd.Env = []string{subjectEnv + "=" + string(todo), "PATH=" + os.Getenv("PATH"), "AWS_EC2_METADATA_DISABLED=true"}
+	cmd.Env = []string{subjectEnv + "=" + string(text), "PATH=" + os.Getenv("PATH"), "AWS_EC2_METADATA_DISABLED=true"}
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	toSubject, inErr := cmd.StdinPipe()
@@ -102,7 +99,7 @@ func (r *recording) save(dir string) error {
 		return err
 	}
 	// A profile names the files that its process had mapped, by their paths on this machine.
-	parsed, err := profile.ParseData(r.profile)
+	parsed, err := profile.ParseData(r.Profile)
 	if err != nil {
 		return err
 	}
@@ -111,7 +108,7 @@ func (r *recording) save(dir string) error {
 	}
 	var zippedProfile, zippedTraceback bytes.Buffer
 	zipper := gzip.NewWriter(&zippedTraceback)
-	if err := errors.Join(parsed.Write(&zippedProfile), errOf(zipper.Write(r.traceback)), zipper.Close(), os.MkdirAll(dir, 0o755)); err != nil {
+	if err := errors.Join(parsed.Write(&zippedProfile), errOf(zipper.Write(r.Traceback)), zipper.Close(), os.MkdirAll(dir, 0o755)); err != nil {
 		return err
 	}
 	return errors.Join(

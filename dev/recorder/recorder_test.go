@@ -25,7 +25,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// TestCases checks each saved truth against the library as it is now, and that each fix ends its hang.
+// TestCases checks each saved truth against the library as it is now, what a watchdog says of it, and that each fix ends its hang.
 func TestCases(t *testing.T) {
 	// t.Parallel would run only as many at once as there are CPUs.
 	slots := make(chan struct{}, atOnce)
@@ -41,7 +41,7 @@ func TestCases(t *testing.T) {
 }
 
 func testCase(t *testing.T, c hangCase) {
-	r, err := record(t.Context(), c)
+	r, err := record(t.Context(), c, script{Watch: true})
 	if errors.Is(err, exec.ErrNotFound) {
 		t.Skip(err)
 	}
@@ -49,16 +49,16 @@ func testCase(t *testing.T, c hangCase) {
 		t.Fatal(err)
 	}
 	got := r.Truth
-	// A test binary calls package main by its import path.
-	got.Site = strings.Replace(path.Base(got.Site), "recorder.", "main.", 1)
+	got.Site = asInMain(path.Base(got.Site))
 	if want := savedTruth(t, c.name); got != want {
 		t.Errorf("the recording is out of date:\n  now %+v\nsaved %+v", got, want)
 	}
-	if !r.hasFix {
+	checkFromMemory(t, c, r)
+	if !r.HasFix {
 		return
 	}
 	t.Run("fix", func(t *testing.T) {
-		seen, err := runSubject(t.Context(), c, fixTimeout)
+		seen, err := runSubject(t.Context(), c, script{Timeout: fixTimeout})
 		if err != nil {
 			t.Fatalf("the fix did not end the hang: %v", err)
 		}

@@ -9,6 +9,9 @@ import (
 	"runtime/pprof"
 	"slices"
 	"time"
+
+	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/watchdog"
 )
 
 // subjectEnv holds the script of a process that the recorder has started to play one case.
@@ -26,6 +29,8 @@ type script struct {
 	Case, Addr string
 	// Timeout, if set, has the case played to its end with its fix, and not dumped.
 	Timeout time.Duration
+	// Watch has it played as a watchdog's run, and diagnosed from memory in place of the dumps.
+	Watch bool
 }
 
 // An outcome is what the subject saw. It goes to the recorder as JSON, after any request to stall.
@@ -40,6 +45,9 @@ type outcome struct {
 	Site               string
 	Traceback, Profile []byte
 	CtxFrees, HasFix   bool
+	// Alert is the watchdog's finding for the run, and Findings are those of the whole process.
+	Alert    *diagnose.Finding
+	Findings []diagnose.Finding
 }
 
 // playIfSubject never returns in a subject.
@@ -57,15 +65,20 @@ func playIfSubject() {
 	}}
 	cases := allCases()
 	c := cases[slices.IndexFunc(cases, func(c hangCase) bool { return c.name == todo.Case })]
-	check(toRecorder.Encode(observe(c, s)))
+	check(toRecorder.Encode(observe(c, s, todo.Watch)))
 	os.Exit(0)
 }
 
-func observe(c hangCase, s *scene) outcome {
+func observe(c hangCase, s *scene, watch bool) outcome {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	returned := make(chan error, 1)
-	go pprof.Do(ctx, pprof.Labels("job", c.name), func(ctx context.Context) { returned <- c.play(ctx, s) })
+	var wd *watchdog.Watchdog
+	if watch {
+		wd = playInRun(ctx, c, s, returned)
+	} else {
+		go pprof.Do(ctx, pprof.Labels("job", c.name), func(ctx context.Context) { returned <- c.play(ctx, s) })
+	}
 	<-s.marked
 
 	var settled <-chan time.Time
@@ -77,7 +90,12 @@ func observe(c hangCase, s *scene) outcome {
 		return outcome{Returned: true, Err: fmt.Sprint(err), Blocked: time.Since(s.markedAt)}
 	case <-settled:
 	}
-	seen := outcome{Site: s.site, Traceback: dump(2), Profile: dump(0), HasFix: s.hasFix.Load()}
+	seen := outcome{Site: s.site, HasFix: s.hasFix.Load()}
+	if watch {
+		seen.Alert, seen.Findings = alertOf(wd), readOwnMemory(ctx)
+	} else {
+		seen.Traceback, seen.Profile = dump(2), dump(0)
+	}
 	cancel()
 	select {
 	case err := <-returned:

@@ -38,11 +38,8 @@ type Class struct {
 
 // The functions that call a server's handlers, and tests.
 var (
-	HandlerHosts = rules.Frames{
-		"net/http.serverHandler.ServeHTTP", rules.HTTP2Package + ".(*serverConn).runHandler", "net/rpc.(*service).call",
-		"google.golang.org/grpc.(*Server).handleStream",
-	}
-	TestHosts = rules.Frames{"testing.tRunner", "testing.(*B).runN", "testing.runExample"}
+	HandlerHosts = slices.Concat(rules.HTTPHandler, rules.GRPCHandler, rules.Frames{"net/rpc.(*service).call"})
+	TestHosts    = rules.Frames{"testing.tRunner", "testing.(*B).runN", "testing.runExample"}
 )
 
 // Classify works out what follows from a stack and the runtime's name for its state.

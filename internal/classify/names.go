@@ -20,10 +20,19 @@ func (k *Class) NamedLongPoll() bool {
 
 var pollPackages = set("watch longpoll")
 
-// relaysStream reports whether a body of no stated length is copied out by a function named for a stream.
-func (k *Class) relaysStream() bool {
-	return k.Rule.MidAnswer && rules.CopyOut.Among(k.Names[:k.Reach]) && !rules.SizedBody.Among(k.Names[:k.Reach]) && k.NamedStream()
+// CopiesUnsizedBody reports whether a body that is not seen to have a stated length is being copied out.
+func (k *Class) CopiesUnsizedBody() bool {
+	return k.Rule.MidAnswer && rules.CopyOut.Among(k.Names[:k.Reach]) && !rules.SizedBody.Among(k.Names[:k.Reach])
 }
+
+// relaysStream reports whether such a copy is made by a function that is named for a stream, or by a
+// goroutine that was started only to copy it or to throw it away.
+func (k *Class) relaysStream() bool {
+	return k.CopiesUnsizedBody() && (k.Foreign || rules.Discard.Among(k.Names) && !k.CalledByProgram() ||
+		k.NamedStream() || k.named(func(s *Symbol) bool { return hasAny(wordsOf(s.Name), relayWords) }))
+}
+
+var relayWords = set("stream events logs feed")
 
 // NamedStream reports whether the functions around a read say that it is meant to go on for ever.
 func (k *Class) NamedStream() bool {

@@ -88,3 +88,10 @@ func (b *builder) connect(n int, peer string, sent, received time.Duration) *sta
 	}
 	return &b.Sockets[len(b.Sockets)-1]
 }
+
+func yesOrNo(b *bool) string {
+	if b == nil {
+		return "unknown"
+	}
+	return map[bool]string{true: "yes", false: "no"}[*b]
+}

@@ -281,3 +281,11 @@ func TestARunIsAdvancingIfItKeepsWaking(t *testing.T) {
 		}
 	}
 }
+
+func TestALeakInAProfileThatHidesTheRuntimeIsOnAChannel(t *testing.T) {
+	d := newDump(stackdump.ProfileText)
+	d.add("", "main.fetch.func1").Leaked = true
+	if f := expectFirst(t, samples(time.Minute, d), diagnose.Stuck, ""); f.Kind != diagnose.Select || !f.NeverEnds || strings.Contains(f.What, "running") {
+		t.Error(f.Summary)
+	}
+}

@@ -300,7 +300,7 @@ var callReadings = []reading{
 		},
 	},
 	{
-		name: "a handshake's timeout", timeout: "yes", owned: true,
+		name: "a handshake's timeout", timeout: "yes", fix: "shorten Transport.TLSHandshakeTimeout", owned: true,
 		set: func(s *scene) (call, string) {
 			peer := s.silent()
 			client := s.client(&http.Transport{TLSHandshakeTimeout: time.Hour})

@@ -30,7 +30,7 @@ type reading struct {
 	// chain has what each link is by, and the function that it leads to.
 	chain string
 	// heldAt is the comment on the line that took the lock.
-	heldAt, cause, peerName string
+	heldAt, cause, fix, peerName string
 	// context and timeout are "yes" or "no", or empty if they are not checked.
 	context, timeout string
 	neverEnds, owned bool
@@ -62,13 +62,6 @@ func commentAt(location string) string {
 	return cmp.Or(comment, line)
 }
 
-func yesOrNo(b *bool) string {
-	if b == nil {
-		return "unknown"
-	}
-	return map[bool]string{true: "yes", false: "no"}[*b]
-}
-
 func (r *reading) complaint(got diagnosis.RunFinding, peer string) string {
 	f := got.Finding
 	if f == nil {
@@ -82,7 +75,8 @@ func (r *reading) complaint(got diagnosis.RunFinding, peer string) string {
 	}
 	same("chain", chainOf(f), r.chain)
 	same("held_at", commentAt(f.HeldAt), r.heldAt)
-	same("peer", f.Peer, peer)
+	same("peer", cmp.Or(f.Peer, f.LikelyPeer), peer)
+	same("a peer that is only likely", yesOrNo(new(f.LikelyPeer != "")), yesOrNo(new(peer != "" && strings.Contains(r.chain, "?"))))
 	same("peer_name", f.PeerName, cmp.Or(r.peerName, f.PeerName))
 	same("never_ends", yesOrNo(&f.NeverEnds), yesOrNo(&r.neverEnds))
 	same("context_reached", yesOrNo(f.ContextReached), cmp.Or(r.context, yesOrNo(f.ContextReached)))
@@ -90,6 +84,9 @@ func (r *reading) complaint(got diagnosis.RunFinding, peer string) string {
 	same("owned", yesOrNo(new(len(got.Owned) > 0)), yesOrNo(&r.owned))
 	if !strings.Contains(f.Cause, r.cause) || !strings.Contains(f.Summary, r.cause) {
 		same("cause", f.Cause, r.cause)
+	}
+	if !strings.Contains(f.Fix, r.fix) {
+		same("fix", f.Fix, r.fix)
 	}
 	if r.timeout == "yes" && (f.TimesOutInSeconds > time.Hour.Seconds() || f.TimesOutInSeconds < (50*time.Minute).Seconds()) {
 		same("times_out_in_seconds", fmt.Sprint(f.TimesOutInSeconds), "nearly an hour")
@@ -143,7 +140,7 @@ func TestChainsFromMemory(t *testing.T) {
 			for range idle {
 				crowd.runs.Go(func() { <-crowd.over })
 			}
-			for _, r := range slices.Concat(lockReadings, channelReadings, callReadings) {
+			for _, r := range slices.Concat(lockReadings, channelReadings, callReadings, libraryReadings) {
 				t.Run(r.name, func(t *testing.T) { r.check(newScene(t)) })
 			}
 		})
@@ -154,10 +151,10 @@ func TestDeadlocksFromMemory(t *testing.T) {
 	if err := capture.Check(); err != nil {
 		t.Skip(err)
 	}
-	if !inChild(t, 1+len(deadlockReadings)) {
+	if !inChild(t, 1+len(deadlockReadings)+len(endlessReadings)) {
 		return
 	}
-	for _, r := range deadlockReadings {
+	for _, r := range slices.Concat(deadlockReadings, endlessReadings) {
 		t.Run(r.name, func(t *testing.T) { r.check(&scene{T: t, over: make(chan struct{})}) })
 	}
 }

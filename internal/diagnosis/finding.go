@@ -84,7 +84,7 @@ func (d *diagnosis) finding(o *observation, minWait time.Duration) diagnose.Find
 	d.addLimits(&f, o)
 	d.addEnd(&f, o)
 	addPanic(&f, o.Wait)
-	f.Fix = explain.Fix(d.graph, o.chain, o.verdict, &f)
+	f.Fix = explain.Fix(d.graph, o.chain, o.verdict, f.Local)
 	f.Summary = explain.Summary(&f)
 	return f
 }
@@ -104,7 +104,7 @@ func (d *diagnosis) addLimits(f *diagnose.Finding, o *observation) {
 	limits, end := d.graph.Limits(o.chain), o.chain.End
 	f.ContextReached, f.HonoursContext = limits.ContextReached, limits.Honours
 	// The end of a pause between tries is not the end of the loop.
-	betweenTries := o.verdict.Advancing && (o.Pauses() || end.Pauses()) || end.Phase == rules.PollingLock
+	betweenTries := o.verdict.Advancing && (o.Pauses() || end.Pauses())
 	if t := limits.Timeout; t != nil && !betweenTries {
 		f.TimesOut, f.TimesOutInSeconds = new(t.Source != stackdump.NoTimeout), t.In.Seconds()
 	}

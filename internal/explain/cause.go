@@ -43,6 +43,10 @@ func cycle(c waitgraph.Chain) string {
 	switch {
 	case c.ReadsTwice():
 		return "a read lock is taken twice, and a writer that came in between waits for the first RLock and holds up the second"
+	case c.WaitsBeforeReceiving():
+		return "a group's goroutines wait to send, and nothing receives until the wait for the group is over"
+	case len(loop) == 1 && loop[0].Via == diagnose.ViaHandler:
+		return located(loop[0].From.Site) + " waits for the handler that it is in"
 	case len(loop) == 1 && loop[0].Via != diagnose.ViaLock:
 		return located(loop[0].From.Site) + " waits for what its own goroutine does only later"
 	case len(loop) == 1:
@@ -53,6 +57,9 @@ func cycle(c waitgraph.Chain) string {
 		sites = append(sites, located(l.From.Site))
 	}
 	slices.Sort(sites)
+	if sites = slices.Compact(sites); len(sites) == 1 {
+		return words.Plural(len(loop), "goroutine") + " at " + sites[0] + " wait for each other"
+	}
 	return "the goroutines at " + words.Some(sites, maxListed) + " wait for each other"
 }
 
@@ -118,6 +125,8 @@ func nobody(w *waitgraph.Wait, why waitgraph.Unlinked) string {
 		return "no goroutine is found to hold the lock: some path may have returned without unlocking it, or left that to another goroutine"
 	case why == waitgraph.DoneMissed:
 		return "whoever owed a Done has gone, it seems: no goroutine is found that would call it"
+	case why == waitgraph.TimerStopped:
+		return "it receives from a timer or a ticker that has been stopped, or has fired already"
 	case why == waitgraph.Gone:
 		return "the other end has gone, it seems: no goroutine is found that would " + cmp.Or(wanted[w.Park], "make one of its cases ready")
 	}

@@ -14,29 +14,36 @@ import (
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
-// Fix is the one change to make for the wait that starts a chain. f has the facts of that wait.
-func Fix(g *waitgraph.Graph, c waitgraph.Chain, v verdict.Judgement, f *diagnose.Finding) string {
+// Fix is the one change to make for the wait that starts a chain. local is our end of its connection, or empty.
+func Fix(g *waitgraph.Graph, c waitgraph.Chain, v verdict.Judgement, local string) string {
 	w := c.Start
 	switch panicked := w.PanicSite(); {
 	case panicked.Func != "" && w.Phase == rules.Crashed:
 		return "fix the panic at " + describe.ShortLocation(panicked)
 	case panicked.Func != "" && !w.Phase.Bounded():
 		return "fix the panic at " + describe.ShortLocation(panicked) + ", which skipped whatever this deferred call waits for"
+	case c.WaitsBeforeReceiving():
+		return "receive while the group is at work: call Wait, and then close the channel, on another goroutine"
+	case c.Cycle && c.Loop()[0].Via == diagnose.ViaHandler && len(c.Loop()) == 1:
+		return "shut the server down on another goroutine, so that this handler can return"
 	case c.Cycle:
 		return breakCycle(c)
-	case w.Described && c.End != w && c.End.Background:
-		return w.Phase.Fix.Change // the program has no say in a library's own goroutine
 	case len(c.Links) > 0 && c.Links[0].Via == diagnose.ViaConnection:
 		return w.Phase.Fix.Change // ending the other call leaves its write blocked
 	}
-	fix := fixRoot(c.End, g.Cause(c.End).Unlinked, v, f.ContextReached != nil && !*f.ContextReached)
+	c = c.InProgram()
+	reached := g.Limits(c).ContextReached
+	fix := fixRoot(c.End, g.Cause(c.End).Unlinked, v, reached != nil && !*reached)
 	if c.End != w {
 		fix = "in " + describe.ShortName(c.End.Site) + ", " + fix
 	}
 	if slices.ContainsFunc(c.Links, onOwnLock) {
 		fix += "; do not hold the lock across that call"
 	}
-	if _, port, err := net.SplitHostPort(f.Local); err == nil && c.End.Phase.Bounded() && rules.Lookups[c.End.Phase.Protocol] != "" {
+	if c.End != w && w.Phase.Via == diagnose.ViaHandler && w.Timeout() == nil {
+		fix += "; or " + w.Phase.Fix.Change
+	}
+	if _, port, err := net.SplitHostPort(local); err == nil && c.End.Phase.Bounded() && rules.Lookups[c.End.Phase.Protocol] != "" {
 		fix += ". To see what the server is doing with this connection, run there: " + fmt.Sprintf(rules.Lookups[c.End.Phase.Protocol], port)
 	}
 	return fix
@@ -89,8 +96,10 @@ func fixRoot(w *waitgraph.Wait, unlinked waitgraph.Unlinked, v verdict.Judgement
 		return "put a limit on the loop around the ticker"
 	case !fix.Limits:
 		return fix.Change
-	case w.Timeout() != nil:
-		return "if it should give up sooner, shorten " + timeouts[w.Timeout().Source]
+	}
+	// The timer of a pause is what it waits for, and no limit on that.
+	if t := w.Timeout(); t != nil && (w.Phase.Kind != diagnose.Sleep || t.Source != stackdump.TimerDeadline) {
+		return "if it should give up sooner, shorten " + timeouts[t.Source]
 	}
 	return addLimit(w, dropped)
 }
@@ -108,6 +117,8 @@ func missingParty(w *waitgraph.Wait, unlinked waitgraph.Unlinked) string {
 		return "look for a path that returns without unlocking, and unlock with defer"
 	case unlinked == waitgraph.DoneMissed:
 		return "look for a path that ends without calling Done, and start each goroutine with WaitGroup.Go"
+	case unlinked == waitgraph.TimerStopped:
+		return "do not drain a timer after Stop, and end a loop over a ticker by another channel, since Stop does not close its own"
 	case unlinked != waitgraph.Gone || w.Park == rules.OnCond:
 		return ""
 	case slices.ContainsFunc(w.Awaits(), func(o stackdump.Object) bool { return o.Exclusive }):

@@ -18,6 +18,7 @@ var bases = map[waitgraph.Basis]string{
 	waitgraph.SameObject:  "The holder is inferred: it is blocked inside a method of the very object whose lock this is.",
 	waitgraph.FurtherOn:   "The holder is inferred: it is further on in the same function.",
 	waitgraph.UsesPool:    "The root is inferred: it is blocked while it uses the pool.",
+	waitgraph.InHandler:   "The root is inferred: it is in a handler, and not one of a server that still accepts connections.",
 	waitgraph.StartedHere: "The root is inferred: it is a blocked goroutine that this call started.",
 }
 

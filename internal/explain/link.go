@@ -48,6 +48,8 @@ func role(l waitgraph.Link) string {
 		return "is writing to the same connection"
 	case l.Via == diagnose.ViaSharedCall:
 		return "is making the shared call"
+	case l.Via == diagnose.ViaHandler:
+		return "is serving a request"
 	case l.Via == diagnose.ViaPool:
 		return "holds a place in the pool"
 	}

@@ -50,7 +50,7 @@ var buildingBlockRules = []Rule{
 		Library: "x/sync", In: Frames{"golang.org/x/sync/singleflight.(*Group).Do"}, On: OnWaitGroup,
 		What: "waiting for another goroutine's call in a singleflight", Honours: diagnose.No,
 		Fix:    repair("give the shared call a timeout of its own"),
-		HeldBy: Frames{"golang.org/x/sync/singleflight.(*Group).doCall"},
+		HeldBy: Frames{"golang.org/x/sync/singleflight.(*Group).doCall"}, Via: diagnose.ViaSharedCall,
 	},
 	{
 		Library: "x/time", In: Frames{"golang.org/x/time/rate.(*Limiter).wait", "golang.org/x/time/rate.(*Limiter).WaitN"}, On: OnChannel,

@@ -8,6 +8,9 @@ var (
 	grpcReader    = []Helper{{In: grpcTransport.funcs("(*http2Client).reader"), Tie: AnyOne}}
 )
 
+// GRPCHandler is on the stack of a gRPC server's handler.
+var GRPCHandler = grpc.funcs("(*Server).handleStream")
+
 var fixGRPCCall = limit("give the call a context with a deadline", "a dial timeout, and keepalive while the server is up")
 
 var grpcRules = libraryRows(
@@ -23,7 +26,7 @@ var grpcRules = libraryRows(
 		Fix: limit("check the address and the TLS settings, and give the call a context with a deadline", "MinConnectTimeout, which bounds only each connect"),
 	},
 	Rule{
-		In: grpc.funcs("DialContext"), On: OnSelect,
+		In: grpc.funcs("DialContext"), On: OnSelect, Polls: true,
 		Kind: diagnose.NetDial, What: "waiting for a gRPC connection to become ready",
 		Fix: limit("use grpc.NewClient, which does not block", ""),
 	},
@@ -64,7 +67,7 @@ var grpcRules = libraryRows(
 	},
 	Rule{
 		In: grpc.funcs("(*Server).GracefulStop"), On: OnCond | OnWaitGroup,
-		What: "GracefulStop waits for the calls under way", Honours: diagnose.No,
+		What: "GracefulStop waits for the calls under way", Honours: diagnose.No, HeldBy: GRPCHandler, Via: diagnose.ViaHandler,
 		Fix: onlyLimit("call GracefulStop on another goroutine, and stop waiting for it after a time", "Stop, while a handler ignores its context"),
 	},
 	Rule{In: grpc.funcs("(*ClientConn).WaitForStateChange"), On: OnSelect, What: "watching a gRPC connection's state", Span: Endless},

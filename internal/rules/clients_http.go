@@ -64,7 +64,7 @@ var fasthttpRules = libraryRows(
 	Rule{
 		In: fasthttp.funcs("clientGetURLDeadline"), On: OnSelect, Kind: diagnose.NetRead, What: "waiting for an HTTP response",
 		Helpers: []Helper{{In: fasthttp.funcs("(*HostClient).Do"), On: OnSocket, Tie: Started}},
-		Fix:     limit("pass a shorter timeout, and set ReadTimeout too, or the request goes on in the background", ""),
+		Fix:     onlyLimit("pass a shorter timeout, and set ReadTimeout too, or the request goes on in the background", ""),
 	},
 	Rule{
 		In: fasthttp.funcs("(*PipelineClient).Do*"), On: OnChannel, Kind: diagnose.NetRead, What: "waiting for a pipelined HTTP response", Conn: Shared,

@@ -60,7 +60,7 @@ var saramaRules = libraryRows(
 	Rule{In: sarama.funcs("(*Broker).responseReceiver", "(*client).backgroundMetadataUpdater", "(*brokerConsumer).*"), Span: Plumbing},
 	Rule{
 		In: sarama.funcs("(*syncProducer).SendMessage", "(*syncProducer).SendMessages"), On: OnChannel, What: whatKafkaAck,
-		Fix: limit("lower Net.ReadTimeout, which applies to each of Producer.Retry.Max attempts", "Producer.Timeout, which the broker enforces"),
+		Fix: onlyLimit("lower Net.ReadTimeout, which applies to each of Producer.Retry.Max attempts", "Producer.Timeout, which the broker enforces"),
 	},
 	Rule{
 		In: sarama.funcs("(*syncProducer).SendMessageContext", "(*syncProducer).SendMessagesContext"), On: OnChannel, What: whatKafkaAck, Honours: diagnose.Yes,
@@ -69,14 +69,14 @@ var saramaRules = libraryRows(
 	Rule{
 		In: sarama.funcs("(*client).*", "(*Broker).*"), On: OnChannel | OnRead, What: whatKafkaAnswer,
 		Helpers: []Helper{{In: sarama.funcs("(*Broker).responseReceiver"), On: OnRead, Tie: SameReceiver}},
-		Fix:     limit("lower Net.ReadTimeout, which applies to each broker and retry", "Net.DialTimeout"),
+		Fix:     onlyLimit("lower Net.ReadTimeout, which applies to each broker and retry", "Net.DialTimeout"),
 	},
 	// Consume makes requests too, which the row above has.
 	Rule{
 		In: sarama.funcs("(*consumerGroup).Consume"), On: OnChannel, What: "consuming in a Kafka group", Span: Endless, Honours: diagnose.Yes,
 		Fix: fixKafkaConsumer,
 	},
-	Rule{In: sarama.funcs("(*Broker).*"), On: OnWrite, Kind: diagnose.NetWrite, What: "sending to a Kafka broker", Fix: limit("lower Net.WriteTimeout", "")},
+	Rule{In: sarama.funcs("(*Broker).*"), On: OnWrite, Kind: diagnose.NetWrite, What: "sending to a Kafka broker", Fix: onlyLimit("lower Net.WriteTimeout", "")},
 )
 
 var franzRules = libraryRows(

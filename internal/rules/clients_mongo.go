@@ -14,7 +14,7 @@ var mongoRules = libraryRows(
 	Rule{In: mongoTopology.funcs("(*Server).update", "(*rttMonitor).*"), Span: Plumbing},
 	Rule{
 		In: mongoTopology.funcs("(*Topology).SelectServer"), On: OnSelect, Kind: diagnose.NetDial, What: "waiting for a suitable MongoDB server to be reachable",
-		Fix: limit("lower ServerSelectionTimeout; the error then says what is wrong with each host", ""),
+		Fix: onlyLimit("lower ServerSelectionTimeout; the error then says what is wrong with each host", ""),
 	},
 	Rule{
 		In: mongoTopology.funcs("(*pool).checkOut"), On: OnSelect,

@@ -19,8 +19,8 @@ const (
 )
 
 var (
-	fixAMQPConnect = limit("set Config.Dial to amqp.DefaultDial(timeout), which covers the connect and the handshake", "")
-	fixNATSConnect = limit("lower the nats.Timeout option, which covers the connect and the handshake with each server", "")
+	fixAMQPConnect = onlyLimit("set Config.Dial to amqp.DefaultDial(timeout), which covers the connect and the handshake", "")
+	fixNATSConnect = onlyLimit("lower the nats.Timeout option, which covers the connect and the handshake with each server", "")
 )
 
 var amqpRules = libraryRows(
@@ -66,7 +66,7 @@ var natsRules = libraryRows(
 	},
 	Rule{
 		In: nats.funcs("(*Conn).request"), On: OnChannel, Kind: diagnose.NetRead, What: whatNATSReply, Helpers: natsReader,
-		Fix: limit("pass Request a shorter timeout", ""),
+		Fix: onlyLimit("pass Request a shorter timeout", ""),
 	},
 	Rule{
 		In: nats.funcs("(*Conn).FlushWithContext"), On: OnChannel, Kind: diagnose.NetRead, What: whatNATSFlush, Honours: diagnose.Yes, Helpers: natsReader,
@@ -74,7 +74,7 @@ var natsRules = libraryRows(
 	},
 	Rule{
 		In: nats.funcs("(*Conn).FlushTimeout"), On: OnChannel, Kind: diagnose.NetRead, What: whatNATSFlush, Helpers: natsReader,
-		Fix: limit("pass FlushTimeout a shorter timeout", ""),
+		Fix: onlyLimit("pass FlushTimeout a shorter timeout", ""),
 	},
 	Rule{
 		In: nats.funcs("(*Subscription).NextMsgWithContext"), On: OnChannel, Kind: diagnose.NetRead, What: whatNATSMessage, Span: Endless, Honours: diagnose.Yes,

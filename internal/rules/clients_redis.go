@@ -28,14 +28,14 @@ const (
 )
 
 var (
-	fixGoRedisDial     = limit("lower Options.DialTimeout, which applies to each attempt", "")
+	fixGoRedisDial     = onlyLimit("lower Options.DialTimeout, which applies to each attempt", "")
 	fixGoRedisRead     = limit("set Options.ReadTimeout above zero; it applies to each retry", "DialTimeout; since version 9, a context's deadline without ContextTimeoutEnabled")
 	fixGoRedisBlocking = limit("if it should not block this long, pass the command a timeout other than 0, and loop", "ReadTimeout")
 )
 
 var goRedisRules = libraryRows(
 	Rule{Library: "go-redis", In: goRedis.funcs("*"), Protocol: diagnose.Redis, Span: Ends, Honours: diagnose.No, Conn: Exclusive},
-	Rule{Over: "crypto/tls", Protocol: diagnose.TLS, Fix: limit("lower Options.DialTimeout, which covers the connect and the handshake of each attempt", "")},
+	Rule{Over: "crypto/tls", Protocol: diagnose.TLS, Fix: onlyLimit("lower Options.DialTimeout, which covers the connect and the handshake of each attempt", "")},
 	Rule{
 		On: OnDial, What: whatRedisConnect, Honours: diagnose.Yes, Fix: fixGoRedisDial,
 		Hooks: goRedis.funcs("(*Client).Process", "(*ClusterClient).Process", "(*Ring).Process", "(*Tx).Process", "(*Conn).Process", "(*Pipeline).Exec"),

@@ -19,7 +19,8 @@ func limit(change, ignores string) Fix { return Fix{Change: change, Limits: true
 // repair is a fix that removes a wait's cause.
 func repair(change string) Fix { return Fix{Change: change} }
 
-// onlyLimit is a fix that no other timeout can stand in for, so it holds even for a call that has one.
+// onlyLimit is a fix that holds even for a call that has a timeout: it names the setting of that
+// very timeout, or one that no other can stand in for.
 func onlyLimit(change, ignores string) Fix { return Fix{Change: change, Ignores: ignores} }
 
 // withContext has the calls that take no context although their library honours one, and what to use instead.

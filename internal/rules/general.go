@@ -2,19 +2,25 @@ package rules
 
 import "github.com/stuckdump/stuckdump/diagnose"
 
+var (
+	anyReadFix  = limit("set the client's read timeout or, if it has none, close it from a timer", "a dial timeout")
+	anyWriteFix = limit("set the client's write timeout or, if it has none, close it from a timer", "a dial timeout")
+	anyDialFix  = limit("set net.Dialer.Timeout, or the client's connect timeout", "read and write timeouts")
+)
+
 // generalRules have one row for each way of being parked, and hold for any library.
 var generalRules = withGeneralFixes([]Rule{
 	{
 		On: OnRead, Kind: diagnose.NetRead, What: "waiting for data from the peer", Span: Endless, Honours: diagnose.NotKnown, Conn: AloneIfUnseen,
-		Fix: limit("set the client's read timeout or, if it has none, close it from a timer", "a dial timeout"),
+		Fix: anyReadFix,
 	},
 	{
 		On: OnWrite, Kind: diagnose.NetWrite, What: "waiting for the peer to read", Span: Ends, Honours: diagnose.NotKnown, Conn: AloneIfUnseen,
-		Fix: limit("set the client's write timeout or, if it has none, close it from a timer", "a dial timeout"),
+		Fix: anyWriteFix,
 	},
 	{
 		On: OnDial, Kind: diagnose.NetDial, What: "waiting for the peer to accept the connection", Span: Ends, Honours: diagnose.Yes, Conn: Shared,
-		Fix: limit("set net.Dialer.Timeout, or the client's connect timeout", "read and write timeouts"),
+		Fix: anyDialFix,
 	},
 	{
 		On: OnAccept, Kind: diagnose.NetRead, What: "waiting for a connection to accept", Span: Plumbing, Honours: diagnose.No, Conn: Shared, Inbound: true,
@@ -125,8 +131,8 @@ func General(p Park) *Rule {
 
 // Multiplexer is for a client with no row, whose own goroutines are parked on a socket in these ways.
 func Multiplexer(pkg string, ways Park) *Rule {
-	r := &Rule{Library: pkg, Kind: diagnose.NetRead, What: "waiting for the peer, inside a client that shares its connection", Span: Endless, Honours: diagnose.NotKnown, Conn: Shared, Fix: General(OnRead).Fix}
-	write := &Rule{Kind: diagnose.NetWrite, What: "waiting for the peer to read, inside a client that shares its connection", Fix: General(OnWrite).Fix}
+	r := &Rule{Library: pkg, Kind: diagnose.NetRead, What: "waiting for the peer, inside a client that shares its connection", Span: Endless, Honours: diagnose.NotKnown, Conn: Shared, Fix: anyReadFix}
+	write := &Rule{Kind: diagnose.NetWrite, What: "waiting for the peer to read, inside a client that shares its connection", Fix: anyWriteFix}
 	if ways == OnWrite {
 		r = r.amended(write)
 	}
@@ -146,9 +152,14 @@ var (
 		Kind: diagnose.Unknown, What: "it crashed the process, and waits for nothing", Span: Endless, Honours: diagnose.NotKnown,
 		Fix: repair("fix the fault that the message above the dump names"),
 	}
+	// LeakedOnChannel is that of a leaked goroutine whose profile does not show the operation.
+	LeakedOnChannel = &Rule{
+		Kind: diagnose.Select, What: "waiting on a channel, alone or in a select; debug=1 does not say which", Span: Endless, Honours: diagnose.No,
+		Fix: repair("have the other end send, receive or close on every path, or wait in a select with a case that gives up"),
+	}
 	// PollingLock is that of a goroutine that sleeps between tries at a file lock.
 	PollingLock = &Rule{
-		Kind: diagnose.FileIO, What: "waiting for a file lock, which it seems to retry between sleeps", Span: Ends, Honours: diagnose.NotKnown,
+		Kind: diagnose.FileIO, What: "waiting for a file lock, which it seems to retry between sleeps", Span: Ends, Honours: diagnose.NotKnown, Polls: true,
 		Fix: repair("put a limit on the wait for the lock, such as the library's open timeout"),
 	}
 )

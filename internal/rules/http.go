@@ -27,8 +27,11 @@ var (
 	dialForHTTP = Frames{"net/http.(*Transport).dialConnFor", HTTP2Package + ".(*dialCall).dial"}
 	// readToEnd expect a body to end. io.Copy in general does not: it also relays streams.
 	readToEnd = append(Frames{"io.ReadAll", "io/ioutil.ReadAll", "bytes.(*Buffer).ReadFrom"}, CopyOut...)
-	// CopyOut copy a body to a file or to nowhere.
-	CopyOut = Frames{"io.discard.ReadFrom", "os.(*File).ReadFrom"}
+	// CopyOut copy a body to a file or, as Discard does, to nowhere.
+	CopyOut = append(Frames{"os.(*File).ReadFrom"}, Discard...)
+	Discard = Frames{"io.discard.ReadFrom"}
+	// HTTPHandler is on the stack of an HTTP server's handler.
+	HTTPHandler = Frames{"net/http.serverHandler.ServeHTTP", h2 + "(*serverConn).runHandler"}
 	// SizedBody reads a body of a stated length.
 	SizedBody = Frames{"io.(*LimitedReader).Read"}
 
@@ -104,7 +107,7 @@ var httpRules = []Rule{
 	},
 	{
 		Library: NetHTTP, In: Frames{"net/http/httptest.(*Server).Close"}, On: OnWaitGroup,
-		What: "closing a test server waits for its handlers to return", Span: Ends, Honours: diagnose.No,
+		What: "closing a test server waits for its handlers to return", Span: Ends, Honours: diagnose.No, HeldBy: HTTPHandler, Via: diagnose.ViaHandler,
 		Fix: repair("let each handler return before Close: release what it waits for, or have it watch its request's context"),
 	},
 	{
@@ -149,7 +152,7 @@ var httpRules = []Rule{
 	},
 	{
 		Library: NetHTTP, In: Frames{"net/http.(*Server).Shutdown"}, On: OnSelect,
-		What: "waiting for the HTTP server's requests to finish", Honours: diagnose.Yes,
+		What: "waiting for the HTTP server's requests to finish", Span: Ends, Honours: diagnose.Yes, HeldBy: HTTPHandler, Via: diagnose.ViaHandler, Polls: true,
 		Fix: limit("give Shutdown a context with a timeout, and call Close after it", ""),
 	},
 	{Library: NetHTTP, In: Frames{"net/http.(*Server).Serve"}, On: OnChannel, Span: Plumbing},

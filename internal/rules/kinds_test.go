@@ -24,13 +24,13 @@ var kinds = []struct {
 	{diagnose.NetWrite, "It waits for a peer to read what was sent."},
 	{diagnose.NetDial, "It waits for a peer to accept a connection."},
 	{diagnose.DNS, "It waits for a name to resolve."},
-	{diagnose.PoolWait, "It waits for a place in a connection pool, a semaphore or a per-host limit. The root is a likely holder; with none, the pool may have leaked."},
-	{diagnose.Lock, "It waits for a mutex. A dump does not record who holds one, so the root is always inferred."},
+	{diagnose.PoolWait, "It waits for a place in a connection pool, a semaphore or a per-host limit. The root is a holder; with none, the pool may have leaked."},
+	{diagnose.Lock, "It waits for a mutex. The root is its holder: proven from memory, and at most inferred from a dump."},
 	{diagnose.WaitGroup, "It waits for other goroutines to finish. The root is the one that blocks."},
 	{diagnose.Cond, "It waits for another goroutine's signal."},
 	{diagnose.ChanSend, "It waits for another goroutine to receive."},
 	{diagnose.ChanReceive, "It waits for another goroutine to send or to close."},
-	{diagnose.Select, "It waits for one of several channels."},
+	{diagnose.Select, "It waits for one of several channels, or is known to have leaked on a channel in a way that the profile does not show."},
 	{diagnose.Sleep, "It waits for a timer, mostly between the tries of a loop."},
 	{diagnose.Busy, "It waits for nothing: it is on a CPU, or ready for one."},
 	{diagnose.Subprocess, "It waits for a child process."},
@@ -87,7 +87,7 @@ timeout is not told to set one, and one that lost its job's context is told to p
 - **By age** says whether the wait is called ` + "`stuck`" + ` once it has lasted ` + "`--min-wait`" + `. The others may be endless by
   design, and are stuck only when a watchdog's limit or a test's timeout has passed.
   A request is not stuck by age if the functions that make it are named for a long poll, nor is a body of no stated length
-  that a function named for a stream (tail, follow, watch, subscribe and the like) copies out.
+  that a function named for a stream (tail, follow, watch, subscribe and the like) copies out, or that a goroutine was started only to copy.
 
 `)
 	for _, k := range kinds {

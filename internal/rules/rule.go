@@ -42,6 +42,10 @@ type Rule struct {
 	// HeldBy, on a pool, has the frames of a goroutine that holds one of its places. If that
 	// goroutine is plumbing, the one that started it is the holder.
 	HeldBy Frames
+	// Via is what HeldBy's goroutines have, for a wait that is not for a pool.
+	Via diagnose.Via
+	// Polls is set if the wait wakes now and then to check again, which is neither a timeout nor progress.
+	Polls bool
 	// Hooks are the library's calls inside which the program's own code only wraps the library, as an
 	// interceptor does, and so is not the site. They apply whichever row matches.
 	Hooks Frames
@@ -131,7 +135,8 @@ func (r *Rule) amend(by *Rule) {
 	r.Honours = cmp.Or(by.Honours, r.Honours)
 	r.Fix = cmp.Or(by.Fix, r.Fix)
 	r.Conn = cmp.Or(by.Conn, r.Conn)
-	r.Inbound, r.MidAnswer = r.Inbound || by.Inbound, r.MidAnswer || by.MidAnswer
+	r.Via = cmp.Or(by.Via, r.Via)
+	r.Inbound, r.MidAnswer, r.Polls = r.Inbound || by.Inbound, r.MidAnswer || by.MidAnswer, r.Polls || by.Polls
 	if by.Helpers != nil {
 		r.Helpers = by.Helpers
 	}

@@ -5,8 +5,9 @@ import "github.com/stuckdump/stuckdump/diagnose"
 var (
 	tlsHandshake = Frames{"crypto/tls.(*Conn).handshakeContext", "crypto/tls.(*Conn).Handshake"}
 	// nameLookup covers Go's resolver, the C library's and that of Windows.
-	nameLookup = Frames{"net.(*Resolver).lookup*", "net.(*Resolver).Lookup*", "net.(*Resolver).goLookup*", "net.cgoLookup*"}
-	sqlCalls   = Frames{"database/sql.*"}
+	nameLookup     = Frames{"net.(*Resolver).lookup*", "net.(*Resolver).Lookup*", "net.(*Resolver).goLookup*", "net.cgoLookup*"}
+	watchesContext = Frames{"os/exec.(*Cmd).watchCtx"}
+	sqlCalls       = Frames{"database/sql.*"}
 )
 
 // standardRules describe the standard library, apart from net/http.
@@ -29,7 +30,7 @@ var standardRules = []Rule{
 	{
 		Library: "net", In: Frames{"net.(*sysDialer).dialParallel"}, On: OnSelect,
 		Kind: diagnose.NetDial, What: "waiting for one of the peer's addresses to accept the connection", Span: Ends, Honours: diagnose.Yes,
-		Fix:     General(OnDial).Fix,
+		Fix:     anyDialFix,
 		Helpers: []Helper{{In: Frames{"net.(*netFD).connect"}, Tie: Started}},
 	},
 
@@ -100,9 +101,14 @@ var standardRules = []Rule{
 		Fix: repair("check the mounts of the program and of its working directory; no context or timeout covers Start"),
 	},
 	{
+		Library: "os/exec", In: Frames{"os/exec.(*Cmd).Wait"}, With: Frames{"os/exec.(*Cmd).Run"}, On: OnProcess, Honours: diagnose.Yes,
+		Fix:     limit("start it with exec.CommandContext and a deadline", ""),
+		Helpers: []Helper{{In: watchesContext, Tie: Started, Phase: &Rule{Fix: limit("give the command's context a deadline", "")}}},
+	},
+	{
 		Library: "os/exec", In: Frames{"os/exec.(*Cmd).Wait"}, On: OnProcess, Honours: diagnose.Yes,
 		Fix: limit("start it with exec.CommandContext and a deadline; if you took StdoutPipe or StderrPipe, read them before Wait", ""),
-		Helpers: []Helper{{In: Frames{"os/exec.(*Cmd).watchCtx"}, Tie: Started, Phase: &Rule{
+		Helpers: []Helper{{In: watchesContext, Tie: Started, Phase: &Rule{
 			Fix: limit("give the command's context a deadline; if you took StdoutPipe or StderrPipe, read them before Wait", ""),
 		}}},
 	},

@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
@@ -20,10 +21,27 @@ func (j *Judge) measure(w *waitgraph.Wait, t *track) Judgement {
 		}
 	}
 	v.Age = max(v.Age, silentFor(w, v.Progress))
-	if stamp := stampOf(w, cmp.Or(w.Run, w.StartedBy)); stamp > v.Age && t.allows(stamp, j.Dump.Time) {
+	if stamp := stampOf(w, cmp.Or(w.Run, w.StartedBy)); stamp > v.Age && w.G.Wait > j.falseStamp && t.allows(stamp, j.Dump.Time) {
 		v.Age, v.Stamped = stamp, true
 	}
 	return v
+}
+
+// falseStamp finds the figure of a sleeper that exceeds its whole sleep by more than the runtime's usual
+// error. Collections are then far apart, as under GOGC=off, and that figure is no wait's true age.
+func falseStamp(g *waitgraph.Graph) (highest time.Duration) {
+	for _, k := range g.Buckets {
+		if k.Park != rules.OnSleep {
+			continue
+		}
+		at := slices.Index(k.Names, "time.Sleep")
+		for _, w := range k.Members {
+			if sleep := time.Duration(w.G.Arg(at)); sleep > 0 && w.G.Wait-waitgraph.StampError-time.Minute >= sleep {
+				highest = max(highest, w.G.Wait)
+			}
+		}
+	}
+	return highest
 }
 
 // allows reports whether the runtime's figure fits the samples, and says more than they do.

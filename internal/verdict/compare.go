@@ -49,6 +49,8 @@ func (c *comparison) advance(before, t *track) {
 		same = !unstamped && c.sameCall(before.wait, w)
 	}
 	switch {
+	case same && w.G.Wait == 0 && w.G.Facts == nil && w.CopiesUnsizedBody():
+		// Each read of a copy has the same arguments, so the samples do not show whether data came.
 	case !same:
 		t.progress, t.notBefore = Moved, c.then.Dump.Time
 	case w.G.Wait == 0 && len(c.served) > 0 && c.served[queueOf(w)]:
@@ -61,8 +63,9 @@ func (c *comparison) advance(before, t *track) {
 // sameCall reports whether nothing tells two samples of a goroutine apart. A new call mostly has a
 // new request among its arguments, or has moved bytes.
 func (c *comparison) sameCall(before, now *waitgraph.Wait) bool {
-	if a, b := before.Resource(), now.Resource(); a != nil && b != nil && a.Polled && b.Polled {
-		return a.Inode == b.Inode && before.Site.Func == now.Site.Func
+	if before.Phase.Polls && now.Phase.Polls {
+		a, b := before.Resource(), now.Resource()
+		return before.Site.Func == now.Site.Func && (a == nil || b == nil || a.Inode == b.Inode)
 	}
 	if !c.sameFrames(before.Stack, now.Stack) || now.G.Wait < before.G.Wait && !now.G.Leaked || now.G.State == "runnable" {
 		return false

@@ -8,11 +8,14 @@ import (
 	"github.com/stuckdump/stuckdump/internal/peer"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/internal/waitgraph"
+	"github.com/stuckdump/stuckdump/stackdump"
 )
 
 // meantToEnd reports whether w's wait is part of something that should finish.
 func (j *Judge) meantToEnd(w *waitgraph.Wait) bool {
 	switch {
+	case j.waitsToAccept(w):
+		return false
 	case w.Phase.Bounded(), w.Phase.Kind == diagnose.NetWrite, w.Phase.HeldBy != nil:
 		return true
 	case w.Phase.Span == rules.Plumbing, w.Park == rules.OnCPU, w.Pauses(), w.Ticker() != nil, w.Described && w.Phase.Network():
@@ -23,9 +26,14 @@ func (j *Judge) meantToEnd(w *waitgraph.Wait) bool {
 		return w.Timeout() != nil
 	case w.Park == rules.OnSend && !w.Described:
 		// A send in a goroutine's own loop may be a generator's, which is always one ahead of its takers.
-		return w.Serving || (w.Main || !w.Foreign && w.CalledByProgram()) && !j.backPressure(w) || w.Count > 1 && j.Cause(w).Unlinked == waitgraph.Gone
+		return w.Serving || (w.Main || !w.Foreign && w.CalledByProgram()) && !j.backPressure(w) || w.Count > 1 && j.receiverGone(w)
 	}
 	return w.Park == rules.OnWaitGroup && j.Cause(w).Unlinked == waitgraph.DoneMissed
+}
+
+// receiverGone reports whether no goroutine receives from w's channel, and none that is yet to start can find it.
+func (j *Judge) receiverGone(w *waitgraph.Wait) bool {
+	return j.Cause(w).Unlinked == waitgraph.Gone && slices.ContainsFunc(w.Awaits(), func(o stackdump.Object) bool { return o.Unreachable })
 }
 
 // backPressure reports whether a send may only be waiting for workers that have long tasks. If those

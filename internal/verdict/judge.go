@@ -25,7 +25,10 @@ type Judge struct {
 	// forTests has the children that timed-out tests wait for, and awaited whatever any wait is behind.
 	forTests, awaited map[*waitgraph.Wait]bool
 	// working has the packages whose goroutines are seen at work.
-	working map[string]bool
+	working     map[string]bool
+	acceptLines map[string]int
+	// falseStamp is the highest of the runtime's figures that is seen to be far too high.
+	falseStamp time.Duration
 }
 
 // New returns a Judge. No wait with a function for which ignore is true is stuck; it may be nil.
@@ -36,6 +39,7 @@ func New(h *History, ignore func(function string) bool) *Judge {
 		timedOut:  g.Dump.Crash.Kind == stackdump.TestTimeout,
 		pasted:    g.Dump.Excerpt && len(g.Waits) <= maxPasted && g.Dump.Program == nil,
 		longPolls: map[*waitgraph.Bucket]bool{}, polling: map[*rules.Rule]bool{},
+		acceptLines: acceptLines(g), falseStamp: falseStamp(g),
 	}
 	for _, k := range g.Buckets {
 		j.timedOut = j.timedOut || rules.Frames{"testing.(*M).startAlarm"}.Among(k.Names)
@@ -153,6 +157,10 @@ func (j *Judge) certain(w *waitgraph.Wait) (Reason, bool) {
 func (j *Judge) judgeByTime(w *waitgraph.Wait, t *track, v *Judgement) {
 	minWait, ends := j.history.MinWait, j.meantToEnd(w)
 	lasted := v.Age >= minWait && (minWait > 0 || v.Progress <= Stayed)
+	if v.Stamped && w.CopiesUnsizedBody() {
+		// A stream that is only between two messages has a figure after every collection.
+		lasted = lasted && v.Age-waitgraph.StampError >= minWait
+	}
 	grown, accumulating := j.accumulating(w)
 	switch {
 	case ends && j.inLibrary(w):
@@ -201,7 +209,7 @@ func (j *Judge) idleLeak(w *waitgraph.Wait) bool {
 	if w.Park&(rules.OnNilReceive|rules.OnNilSend) != 0 {
 		leaked = len(w.Awaits()) == 1 && w.Awaits()[0].ContextDone
 	}
-	if !leaked || !w.Phase.Signalled() || w.Main || w.Serving || len(w.Runs) > 0 || j.meantToEnd(w) ||
+	if !leaked || !w.Phase.Signalled() || w.Park == rules.OnHidden || w.Main || w.Serving || len(w.Runs) > 0 || j.meantToEnd(w) ||
 		slices.ContainsFunc(w.Awaits(), func(o stackdump.Object) bool { return o.Exclusive }) {
 		return false
 	}

@@ -23,7 +23,7 @@ func OfRun(g *waitgraph.Graph, chain waitgraph.Chain, run *waitgraph.Run) Judgem
 func advancing(chain waitgraph.Chain, run *waitgraph.Run) bool {
 	w := chain.Start
 	// Preemptions count as parks.
-	if len(run.Earlier) == 0 || w.G.Facts == nil || w.Park == rules.OnCPU {
+	if len(run.Earlier) == 0 || w.G.Facts == nil || w.Park == rules.OnCPU || w.Phase.Polls {
 		return false
 	}
 	first, last := run.Earlier[0], run.Earlier[len(run.Earlier)-1]

@@ -10,7 +10,7 @@ import (
 type Cause struct {
 	// Links has every such goroutine. The chain follows the first.
 	Links []Link
-	// Cut is set if there were too many to list.
+	// Cut is set if some are left out.
 	Cut bool
 	// Unlinked says why there is none, where that tells something, and Suspects are those that it names.
 	Unlinked Unlinked
@@ -50,6 +50,8 @@ const (
 	Gone
 	// DoneMissed is for a WaitGroup to which no goroutine owes a Done.
 	DoneMissed
+	// TimerStopped is for a receive from a timer or a ticker that is not running.
+	TimerStopped
 )
 
 var noCause Cause
@@ -63,6 +65,7 @@ type causeKey struct {
 	object, owner uint64
 	// exclusive tells a send from a receive, and a writer from a reader.
 	exclusive bool
+	described bool
 	via       diagnose.Via
 }
 
@@ -107,6 +110,8 @@ func (g *Graph) infer(w *Wait) *Cause {
 	switch kind := w.Phase.Kind; {
 	case kind == diagnose.Lock:
 		return g.inferHolder(w)
+	case w.Phase.Via == diagnose.ViaHandler:
+		return g.inferHandlers(w)
 	case kind == diagnose.PoolWait || w.Phase.HeldBy != nil:
 		return g.inferPoolHolders(w)
 	case kind == diagnose.WaitGroup || kind == diagnose.ChanSend || w.Phase.Signalled() || w.Park == rules.OnHidden && kind == diagnose.Unknown:

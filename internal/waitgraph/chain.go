@@ -3,6 +3,7 @@ package waitgraph
 import (
 	"slices"
 
+	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -119,4 +120,34 @@ func (g *Graph) EachChild(w *Wait, visit func(*Wait)) {
 func (g *Graph) Complete(w *Wait, run *Run) bool {
 	const alone = rules.OnSleep | rules.OnFile | rules.OnProcess | rules.OnCgo | rules.OnSyscall | rules.OnCPU | rules.OnNothing
 	return !g.Dump.Excerpt || w.Park&alone != 0 || w.Phase.Network() && w.Direct && !run.Abort && !g.writeStalled(w)
+}
+
+// ReadsTwice reports whether the chain is a cycle in which a reader takes its read lock again, after
+// a writer has queued for it.
+func (c Chain) ReadsTwice() bool {
+	return c.Cycle && slices.ContainsFunc(c.Loop(), func(l Link) bool {
+		return l.Basis == ReadsAgain || l.Lock != nil && l.Lock.Shared && l.To != l.From && l.To.awaitsLock() &&
+			l.To.Awaits()[0].Addr == l.Lock.Addr && !l.To.Awaits()[0].Exclusive
+	})
+}
+
+// WaitsBeforeReceiving reports whether the chain is a cycle of a wait for a group, and one of the
+// group that sends to the waiter.
+func (c Chain) WaitsBeforeReceiving() bool {
+	return c.Cycle && len(c.Loop()) == 2 && slices.ContainsFunc(c.Loop(), func(l Link) bool {
+		return l.From.Park == rules.OnSend && l.To.Park == rules.OnWaitGroup && l.Via == diagnose.ViaChannel
+	})
+}
+
+// InProgram is the chain without the goroutines at its end that a library runs for itself, in which the
+// program has no say. One that makes a call for the program's own wait stays.
+func (c Chain) InProgram() Chain {
+	for len(c.Links) > 0 && c.End.Background {
+		last := c.Links[len(c.Links)-1]
+		if !last.From.Described && c.End.Phase.Bounded() {
+			break
+		}
+		c.Links, c.End = c.Links[:len(c.Links)-1], last.From
+	}
+	return c
 }

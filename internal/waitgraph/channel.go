@@ -5,6 +5,7 @@ import (
 
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/classify"
+	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -18,14 +19,20 @@ func (g *Graph) otherEnds(w *Wait) *Cause {
 			objects = append(objects, o)
 		}
 	}
-	if len(objects) == 0 {
+	switch {
+	case len(objects) > 0:
+	case w.Phase.HeldBy != nil:
+		return nil
+	case len(w.Awaits()) == 1 && w.Awaits()[0].StoppedTimer:
+		return &Cause{Unlinked: TimerStopped}
+	default:
 		return &noCause
 	}
 	var c *Cause
 	if len(objects) > 1 || ticks {
 		c = g.anyOtherEnd(w, objects)
 	} else {
-		c = g.otherEnd(objects[0], w.via())
+		c = g.otherEnd(w, objects[0])
 	}
 	switch {
 	case len(c.Links) > 0:
@@ -60,18 +67,23 @@ func (g *Graph) keepsMainAlive(w *Wait, o stackdump.Object) bool {
 	return o.Len <= 0
 }
 
-// otherEnd links the waiters on one side of an object to those who will end their wait.
-func (g *Graph) otherEnd(o stackdump.Object, via diagnose.Via) *Cause {
-	return g.once(causeKey{via: via, object: o.Addr, exclusive: o.Exclusive}, func() *Cause {
+// otherEnd links w, and those that wait as it does, to the goroutines that will end their wait on an object.
+func (g *Graph) otherEnd(w *Wait, o stackdump.Object) *Cause {
+	return g.once(causeKey{via: w.via(), object: o.Addr, exclusive: o.Exclusive, described: w.Described}, func() *Cause {
 		x := g.objectIndex()
 		c := &Cause{common: len(x.waiters[o.Addr]) > 1}
 		var closers []Link
 		for _, l := range x.users[o.Addr] {
-			l.Via, l.To = via, l.To.caller()
-			if ends(l.Use, o) {
-				c.Links = append(c.Links, l)
-			} else if l.Use == stackdump.Closes && !o.Exclusive {
+			l.Via, l.To = w.via(), l.To.caller()
+			closes := l.Use == stackdump.Closes && (!o.Exclusive || l.To.awaitsDoneOf(w))
+			switch {
+			case !closes && !ends(l.Use, o):
+			case w.Described && g.idleInLibrary(l.To, w):
+				c.Cut = true // the library's rule says more than its connection's reader does
+			case closes:
 				closers = append(closers, l)
+			default:
+				c.Links = append(c.Links, l)
 			}
 		}
 		// Whoever closes a channel that others send on does so after them.
@@ -84,6 +96,22 @@ func (g *Graph) otherEnd(o stackdump.Object, via diagnose.Via) *Cause {
 		c.each = o.Kind == stackdump.WaitGroup && len(c.Links) <= o.Len
 		return c
 	})
+}
+
+// idleInLibrary reports whether w is a library's own goroutine that only waits for its next message, or for the caller.
+func (g *Graph) idleInLibrary(w, caller *Wait) bool {
+	return w.Background && !w.Serving && !w.Phase.Bounded() && w.Park != rules.OnSend &&
+		!slices.ContainsFunc(g.cause(w).Links, func(l Link) bool { return l.To.Row != caller.Row })
+}
+
+// awaitsDoneOf reports whether w, in the course of its work, waits on a group to which sender owes a
+// Done. If it then closes the sender's channel, it means to receive only afterwards. A goroutine that
+// does nothing but wait and close is not meant to receive.
+func (w *Wait) awaitsDoneOf(sender *Wait) bool {
+	return w.Park == rules.OnWaitGroup && len(w.Awaits()) == 1 && (w.Main || w.awaitsAnswer()) &&
+		slices.ContainsFunc(sender.facts().Reaches, func(ref stackdump.Reference) bool {
+			return ref.Use == stackdump.Releases && ref.Addr == w.Awaits()[0].Addr
+		})
 }
 
 // ends reports whether a use of an object ends a wait on it.
@@ -104,7 +132,7 @@ func (g *Graph) anyOtherEnd(w *Wait, objects []stackdump.Object) *Cause {
 	var causes []*Cause
 	none := &Cause{Unlinked: Gone}
 	for _, o := range objects {
-		c := g.otherEnd(o, w.via())
+		c := g.otherEnd(w, o)
 		if len(c.Links) == 0 {
 			continue
 		}

@@ -36,7 +36,7 @@ func (g *Graph) onlyLinksWake(w *Wait) bool {
 	}
 	// A pool's places may be held by nobody, and be given back by a timer or a finalizer.
 	o := w.Awaits()[0]
-	return o.Kind != stackdump.Semaphore && o.Kind != stackdump.Pool && g.searched(o) && !g.withinReach(o)
+	return o.Kind != stackdump.Semaphore && o.Kind != stackdump.Pool && !c.Cut && g.searched(o) && !g.withinReach(o)
 }
 
 // An outcome is whether the goroutines behind a cause can ever end the wait for them.

@@ -47,7 +47,7 @@ func (g *Graph) frameIndex() *frameIndex {
 	// Lock waiters come last, so that the cut does not leave only victims. Cond.Wait has given its lock up.
 	for _, victims := range []bool{false, true} {
 		for _, k := range g.Buckets {
-			if k.Park != rules.OnCond && k.Park != rules.OnAccept && (k.Park == rules.OnLock) == victims {
+			if k.Park != rules.OnCond && (k.Park == rules.OnLock) == victims {
 				x.add(k, locking)
 			}
 		}

@@ -48,7 +48,7 @@ func (w *Wait) takesNoContext() bool { return rules.WithContext(w.Called()) != "
 // it works for. It is nil if that is not known, or if there is no run.
 func (c Chain) contextReached() *bool {
 	w := c.Start
-	if own := w.listens(w); own != nil && *own || c.End == w || c.Cycle {
+	if own := w.listens(w); own != nil && *own || c.End == w || c.Cycle || w.Phase.Via == diagnose.ViaHandler {
 		return own
 	}
 	switch {
@@ -100,13 +100,16 @@ func (c Chain) timeout() *stackdump.Timeout {
 	}
 	for _, waiter := range waits {
 		facts := waiter.facts()
-		// A holder that pauses may do so again, and so will whatever polls for a file lock.
-		if waiter != w && waiter.Pauses() || waiter.Phase == rules.PollingLock {
+		// A holder that pauses may do so again.
+		if waiter != w && waiter.Pauses() {
 			known = false
 			continue
 		}
 		for _, g := range append([]*Wait{waiter}, waiter.helpers...) {
-			if t := g.facts().Timeout; t != nil {
+			// The reader of a connection that many calls share moves its deadline on at each heartbeat.
+			if t := g.facts().Timeout; t != nil && (waiter.Phase.Polls || waiter.OneOf != nil && t.Source == stackdump.SocketDeadline) {
+				known = false
+			} else if t != nil {
 				consider(*t)
 			}
 		}
@@ -165,6 +168,10 @@ func (c Chain) honours() diagnose.Answer {
 	// A select may have a case for the context, whatever its child does.
 	if child != nil && !c.Cycle && w.Phase.Honours != diagnose.Yes && (child.Phase.Honours == diagnose.Yes || !w.Phase.Signalled() && w.Phase.Kind != diagnose.Unknown) {
 		return child.Phase.Honours
+	}
+	// A plain receive that no goroutine is to end is for a context, or has nothing to do with one.
+	if awaits := w.Awaits(); w.Row == rules.General(rules.OnReceive) && c.End == w && len(awaits) == 1 && !awaits[0].ContextDone {
+		return diagnose.No
 	}
 	return w.Phase.Honours
 }

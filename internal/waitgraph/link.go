@@ -34,6 +34,8 @@ const (
 	ReadsAgain
 	// UsesPool is in a call that takes a place in this pool, or in one of its kind.
 	UsesPool
+	// InHandler is in a handler, and is not seen to be that of a server which still accepts connections.
+	InHandler
 	// StartedHere was started by the call that waits.
 	StartedHere
 
@@ -77,8 +79,8 @@ func (w *Wait) via() diagnose.Via {
 		return diagnose.ViaLock
 	case kind == diagnose.PoolWait:
 		return diagnose.ViaPool
-	case w.Phase.HeldBy != nil:
-		return diagnose.ViaSharedCall
+	case w.Phase.Via != "":
+		return w.Phase.Via
 	case kind == diagnose.WaitGroup:
 		return diagnose.ViaWaitGroup
 	case kind == diagnose.Cond:

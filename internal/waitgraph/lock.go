@@ -35,12 +35,3 @@ func (g *Graph) holders(w *Wait) *Cause {
 	}
 	return c
 }
-
-// ReadsTwice reports whether the chain is a cycle in which a reader takes its read lock again, after
-// a writer has queued for it.
-func (c Chain) ReadsTwice() bool {
-	return c.Cycle && slices.ContainsFunc(c.Loop(), func(l Link) bool {
-		return l.Basis == ReadsAgain || l.Lock != nil && l.Lock.Shared && l.To != l.From && l.To.awaitsLock() &&
-			l.To.Awaits()[0].Addr == l.Lock.Addr && !l.To.Awaits()[0].Exclusive
-	})
-}

@@ -22,7 +22,9 @@ func (w *Wait) facts() *stackdump.Facts { return cmp.Or(w.G.Facts, &noFacts) }
 func (w *Wait) Awaits() []stackdump.Object { return w.facts().Awaits }
 
 // fromGoroutine reports whether it takes another goroutine to end a wait on an object.
-func fromGoroutine(o stackdump.Object) bool { return !o.ContextDone && o.Timer == nil && o.Addr != 0 }
+func fromGoroutine(o stackdump.Object) bool {
+	return !o.ContextDone && o.Timer == nil && !o.StoppedTimer && o.Addr != 0
+}
 
 func (g *Graph) objectIndex() *objectIndex {
 	if g.objects != nil {

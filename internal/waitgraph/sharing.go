@@ -16,15 +16,17 @@ var sharedCalls = rules.Frames{
 	"github.com/golang/groupcache/singleflight.(*Group).Do", "sync.(*Once).doSlow",
 }
 
-// Two reads of a socket, or two writes, take turns by a lock on its descriptor.
-var descriptorLock, socketCalls = rules.Frames{"internal/poll.(*fdMutex).rwlock"}, rules.Frames{"net.(*netFD).*"}
+// queuesOnDescriptor reports whether k waits for the lock by which two reads of a socket, or two writes, take turns.
+func (k *Bucket) queuesOnDescriptor() bool {
+	return rules.Frames{"internal/poll.(*fdMutex).rwlock"}.Among(k.Names) && rules.Frames{"net.(*netFD).*"}.Among(k.Names)
+}
 
 // sharedBy says how anyone outside the run's workers depends on the connection of w, one of them, and is zero if nobody does.
 func (g *Graph) sharedBy(w *Wait, ws workers) Refusal {
 	if refusal := g.sharedSocket(w, ws); refusal != 0 {
 		return refusal
 	}
-	if g.queuedOnDescriptor(w, ws) {
+	if g.queuedOnDescriptor(w, ws) || g.queuedOnBody(w, ws) {
 		return SeenShared
 	}
 	// The failure goes up through those that wait for it, and any of them may be passing it on to others.
@@ -77,6 +79,14 @@ func (g *Graph) queuedOnDescriptor(w *Wait, ws workers) bool {
 			used := user.descriptor()
 			return wanted == used || wanted == 0 || used == 0
 		})
+	})
+}
+
+// queuedOnBody reports whether a goroutine outside the workers waits for its turn to read the HTTP/1 body that w reads.
+func (g *Graph) queuedOnBody(w *Wait, ws workers) bool {
+	return slices.ContainsFunc(w.facts().Holds, func(held stackdump.HeldLock) bool {
+		return held.At.Func == "net/http.(*body).Read" &&
+			slices.ContainsFunc(g.objectIndex().waiters[held.Addr], func(other *Wait) bool { return !ws.has(other) })
 	})
 }
 
@@ -156,7 +166,7 @@ func (g *Graph) sharingIndex() *sharingIndex {
 	}
 	g.sharing = &sharingIndex{byReceiver: map[uint64][]*Wait{}, byFunc: map[string][]*Wait{}, unexplained: map[string][]*Wait{}}
 	for _, k := range g.Buckets {
-		if descriptorLock.Among(k.Names) && socketCalls.Among(k.Names) {
+		if k.queuesOnDescriptor() {
 			g.sharing.behindDescriptor = append(g.sharing.behindDescriptor, k.Members...)
 		}
 		if k.Park&(rules.OnLock|rules.OnChannel|rules.OnCond|rules.OnWaitGroup) == 0 || k.Rule.Kind == diagnose.PoolWait {

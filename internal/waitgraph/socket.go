@@ -33,9 +33,13 @@ func (g *Graph) findSockets() {
 	}
 }
 
-// findStalledWrites links the requests that an HTTP/2 connection has yet to send to the write that holds them up.
+// findStalledWrites links the writes that wait their turn on a socket, and the requests that an HTTP/2
+// connection has yet to send, to the write that holds them up.
 func (g *Graph) findStalledWrites() {
 	for _, k := range g.Buckets {
+		if k.Park == rules.OnWrite && k.queuesOnDescriptor() {
+			g.linkQueuedWrites(k)
+		}
 		if !k.Background || !writeRequest.Among(k.Names) {
 			continue
 		}
@@ -49,6 +53,22 @@ func (g *Graph) findStalledWrites() {
 				w.Phase = g.Classifier.Table.Amend(w.Rule, rules.BehindWrite)
 				w.cause = linkAll([]*Wait{writer.caller()}, diagnose.ViaConnection, WritesFirst)
 			}
+		}
+	}
+}
+
+func (g *Graph) linkQueuedWrites(queued *Bucket) {
+	writers := map[uint64]*Wait{}
+	for _, k := range g.Buckets {
+		if k.Park == rules.OnWrite && k.Poll >= 0 {
+			for _, w := range k.Members {
+				writers[w.descriptor()] = w
+			}
+		}
+	}
+	for _, w := range queued.Members {
+		if writer := writers[w.descriptor()]; writer != nil && w.descriptor() != 0 {
+			w.cause = linkAll([]*Wait{writer.caller()}, diagnose.ViaConnection, WritesFirst)
 		}
 	}
 }

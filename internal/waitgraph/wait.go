@@ -16,6 +16,9 @@ func (g *Graph) amendPhases() {
 		if r := w.Resource(); r != nil && r.Polled {
 			w.Phase = rules.PollingLock
 		}
+		if w.G.Leaked && w.Row == rules.General(rules.OnHidden) {
+			w.Phase = rules.LeakedOnChannel
+		}
 		if (crash.Kind == stackdump.Panic || crash.Kind == stackdump.Fatal) && crash.Goroutine != 0 && w.G.ID == crash.Goroutine {
 			w.Phase = rules.Crashed
 		}

@@ -26,7 +26,7 @@ type target struct {
 func (t *target) endedBy(use stackdump.Use) bool {
 	switch t.kind {
 	case stackdump.Channel:
-		return use == stackdump.Receives && t.hasSenders || t.hasReceivers && (use == stackdump.Sends || use == stackdump.Closes || use == stackdump.Dequeues)
+		return use == stackdump.Closes || use == stackdump.Receives && t.hasSenders || t.hasReceivers && (use == stackdump.Sends || use == stackdump.Dequeues)
 	case stackdump.Cond:
 		return use == stackdump.Signals
 	default:

@@ -1,0 +1,114 @@
+//nolint:errcheck // these calls are made to hang, and fail when the test ends
+package diagnosis_test
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"os/exec"
+	"strings"
+	"sync"
+	"time"
+)
+
+// handling starts a server whose one request is under way in handle, and returns it.
+func (s *scene) handling(handle func(*http.Server)) *http.Server {
+	server, entered := new(http.Server), make(chan struct{})
+	server.Handler = http.HandlerFunc(func(http.ResponseWriter, *http.Request) { close(entered); handle(server) })
+	l := must(net.Listen("tcp", "127.0.0.1:0"))
+	s.closing(server)
+	go server.Serve(l)
+	io.WriteString(s.dial(l.Addr().String()), "GET / HTTP/1.1\r\nHost: a\r\n\r\n")
+	<-entered
+	return server
+}
+
+//go:noinline
+func flood(c net.Conn) { c.Write(make([]byte, 64<<20)) }
+
+var libraryReadings = []reading{
+	{
+		name: "a request whose body is never closed", fix: "feeds the request's Body close it",
+		set: func(s *scene) (call, string) {
+			site := s.site(plain)
+			body, _ := io.Pipe()
+			s.closing(body)
+			return func(ctx context.Context) { fetch(ctx, site.client, site.url, body) }, ""
+		},
+	},
+	{
+		name: "a write behind another on its socket", chain: "connection flood", fix: "SetWriteDeadline",
+		set: func(s *scene) (call, string) {
+			other, peer := s.dial(s.silent()), s.silent()
+			c := s.dial(peer)
+			s.runs.Go(func() { flood(other) })
+			s.runs.Go(func() { flood(c) })
+			eventually(s.T, func() string {
+				if !strings.Contains(list(process(dumpOf(s.T, "traceback")).Findings), peer) {
+					return "the first write has not begun"
+				}
+				return ""
+			})
+			return func(context.Context) { c.Write([]byte("x")) }, peer
+		},
+	},
+	{
+		name: "a command's output", fix: "start it with exec.CommandContext and a deadline",
+		set: func(s *scene) (call, string) {
+			cmd := exec.Command("cat")
+			s.closing(must(cmd.StdinPipe()))
+			return func(context.Context) { cmd.Output() }, ""
+		},
+	},
+}
+
+// endlessReadings leave goroutines behind, or need a process with no other handlers.
+var endlessReadings = []reading{
+	{
+		name: "a server that shuts down beside another", chain: "handler askSupplier?", context: "no", timeout: "unknown", fix: "or give Shutdown a context with a timeout",
+		set: func(s *scene) (call, string) {
+			decoy, client := s.silent(), s.client(&http.Transport{})
+			s.handling(func(*http.Server) { fetch(context.Background(), client, "http://"+decoy, nil) })
+			ask, peer := s.asking()
+			server := s.handling(func(*http.Server) { ask() })
+			return func(context.Context) { server.Shutdown(context.Background()) }, peer
+		},
+	},
+	{
+		name: "a wait for a group before its results are received", chain: "waitgroup deliver, channel collect", neverEnds: true,
+		cause: "nothing receives until", fix: "receive while the group is at work",
+		set: func(*scene) (call, string) { return func(context.Context) { collect() }, "" },
+	},
+	{
+		name: "a group whose receiver has left", chain: "waitgroup deliver", cause: "the other end has gone", fix: "keep the receiver going",
+		set: func(*scene) (call, string) {
+			group, results := new(sync.WaitGroup), make(chan int)
+			group.Go(func() { deliver(results) })
+			go func() { group.Wait(); close(results) }()
+			return func(context.Context) { group.Wait() }, ""
+		},
+	},
+	{
+		name: "a timer that is drained twice", cause: "has fired already", fix: "do not drain a timer after Stop",
+		set: func(*scene) (call, string) {
+			timer := time.NewTimer(0)
+			return func(context.Context) { <-timer.C; timer.Stop(); <-timer.C }, ""
+		},
+	},
+}
+
+//go:noinline
+func deliver(results chan int) { results <- 1 }
+
+//go:noinline
+func collect() <-chan int {
+	var group sync.WaitGroup
+	results := make(chan int)
+	for range 3 {
+		group.Go(func() { deliver(results) })
+	}
+	group.Wait()
+	close(results)
+	return results
+}
