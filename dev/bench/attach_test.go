@@ -32,8 +32,8 @@ func BenchmarkAttach(b *testing.B) {
 	}
 	for _, size := range []int{1_000, 100_000} {
 		b.Run(strconv.Itoa(size), func(b *testing.B) {
-			target := memorytest.Start(b, exec.Command(binary, "crowd", strconv.Itoa(size)))
-			target.Collect() // lets the crowd settle
+			target := memorytest.Start(b, exec.Command(binary, "many", strconv.Itoa(size)))
+			target.Collect() // lets the sleepers settle
 			pid := strconv.Itoa(target.PID)
 			var took time.Duration
 			read := func(b *testing.B, pid string) {
@@ -50,7 +50,7 @@ func BenchmarkAttach(b *testing.B) {
 			})
 			// The same work on another process shows what any neighbour on the machine costs the target.
 			b.Run("reading-a-twin", func(b *testing.B) {
-				twin := memorytest.Start(b, exec.Command(binary, "crowd", strconv.Itoa(size)))
+				twin := memorytest.Start(b, exec.Command(binary, "many", strconv.Itoa(size)))
 				twin.Collect()
 				read(b, strconv.Itoa(twin.PID))
 				b.ReportMetric(0, "ns/op")

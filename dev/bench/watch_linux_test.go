@@ -23,7 +23,7 @@ func startTarget(b *testing.B, goroutines int) int {
 	if err != nil {
 		b.Fatal(err)
 	}
-	target := memorytest.Start(b, exec.Command(binary, "crowd", strconv.Itoa(goroutines)))
+	target := memorytest.Start(b, exec.Command(binary, "many", strconv.Itoa(goroutines)))
 	target.Collect() // lets the crowd settle
 	return target.PID
 }

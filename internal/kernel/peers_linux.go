@@ -42,19 +42,14 @@ func (s ownerSearch) havingSocket(inode uint64) (pids []int) {
 type connection struct{ local, peer netip.AddrPort }
 
 func tcpInodes(dir string) map[connection]uint64 {
-	// The kernel takes milliseconds over each table, however empty.
-	var tables [len(tcpTables)][]tcpRow
-	var reads sync.WaitGroup
-	for i, table := range tcpTables {
-		reads.Go(func() { tables[i] = slices.Collect(tcpRows(dir + table)) })
-	}
-	reads.Wait()
 	inodes := map[connection]uint64{}
-	for _, row := range slices.Concat(tables[:]...) {
-		if row.listening {
-			row.peer = netip.AddrPort{}
+	for _, table := range tcpTables {
+		for row := range tcpRows(dir + table) {
+			if row.listening {
+				row.peer = netip.AddrPort{}
+			}
+			inodes[connection{row.local, row.peer}] = row.inode
 		}
-		inodes[connection{row.local, row.peer}] = row.inode
 	}
 	return inodes
 }

@@ -185,11 +185,11 @@ func TestResetHarmsNoBystander(t *testing.T) {
 	var stop atomic.Bool
 	var healthy atomic.Int64
 	var clients sync.WaitGroup
-	crowd := 200
+	others := 200
 	if testing.Short() {
-		crowd = 20
+		others = 20
 	}
-	for range crowd {
+	for range others {
 		clients.Go(func() {
 			for !stop.Load() {
 				if err := echoOnce(echo.Addr().String()); err != nil {

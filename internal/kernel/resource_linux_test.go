@@ -54,6 +54,18 @@ func describeWaits(dump *stackdump.Dump, dir string) map[string]string {
 	return lines
 }
 
+func TestAWaitForAnyChildNamesTheOnlyOne(t *testing.T) {
+	dir := t.TempDir()
+	pid := play(t, command(dir, "reaper"))
+	var got string
+	for deadline := time.Now().Add(time.Minute); got != "child only-child"; time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("got %q", got)
+		}
+		got = describeWaits(must(memory.Read(t.Context(), pid)), dir)["onAnyChild"]
+	}
+}
+
 func TestResourcesAmongDecoys(t *testing.T) {
 	want := map[string]string{
 		"onFlock":          "lock flock holder",

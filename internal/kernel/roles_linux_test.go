@@ -84,6 +84,8 @@ func TestRole(t *testing.T) {
 	case "taker":
 		must(0, unix.Flock(3, unix.LOCK_EX))
 		os.Exit(0)
+	case "reaper":
+		go onAnyChild()
 	case "waiter":
 		for _, wait := range waits {
 			go wait()
@@ -161,6 +163,14 @@ func onChildByID() {
 	cmd, stdin, _ := startChild("child-by-id")
 	for _, err := unix.Wait4(cmd.Process.Pid, nil, 0, nil); err != nil; {
 		_, err = unix.Wait4(cmd.Process.Pid, nil, 0, nil)
+	}
+	runtime.KeepAlive(stdin)
+}
+
+func onAnyChild() {
+	_, stdin, _ := startChild("only-child")
+	for _, err := unix.Wait4(-1, nil, 0, nil); err != nil; {
+		_, err = unix.Wait4(-1, nil, 0, nil)
 	}
 	runtime.KeepAlive(stdin)
 }

@@ -18,7 +18,7 @@ import (
 func (s *snapshot) dump() *stackdump.Dump {
 	slices.SortFunc(s.entries, func(a, b *entry) int { return cmp.Compare(a.mark.ID, b.mark.ID) })
 	s.sockets.refresh(s.reader, s.entries)
-	moved := s.moved(filter(s.entries, func(e *entry) bool { return e.readAt == s.Now && e.dependsOnHeap() }))
+	moved := s.moved(filter(s.entries, func(e *entry) bool { return e.readAt == s.Now }))
 	dump := &stackdump.Dump{
 		Format: stackdump.Traceback, Time: s.began, MainModule: s.MainModule, Searched: s.searched, Losses: s.losses(moved),
 		Goroutines: make([]stackdump.Goroutine, len(s.entries)), Sockets: s.sockets.awaited(s.entries, moved),
@@ -53,11 +53,6 @@ func (s *snapshot) dump() *stackdump.Dump {
 		dump.Goroutines = s.counted.appendTo(dump.Goroutines)
 	}
 	return dump
-}
-
-// dependsOnHeap is false for a goroutine that only sleeps, whose timer is its own for as long as it lives.
-func (e *entry) dependsOnHeap() bool {
-	return e.model.State != "sleep" || e.mark.LabelSet != 0 || e.facts.Context != nil || e.facts.Connection != nil || e.facts.Cancel != nil
 }
 
 // moved returns the present marks, or zero if they have ended, of the goroutines that have run since

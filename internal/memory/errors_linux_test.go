@@ -94,7 +94,7 @@ type onCheck struct {
 func (c onCheck) Err() error { c.call(); return c.Context.Err() }
 
 func TestExitedMidway(t *testing.T) {
-	target := start(t, plainBinary(), "crowd", "2000")
+	target := start(t, plainBinary(), "many", "2000")
 	var batches int
 	dump, err := Read(onCheck{t.Context(), func() {
 		if batches++; batches == 3 {

@@ -189,3 +189,50 @@ func TestSelfLeavesOutTheManyChildrenOfAnOldGoroutine(t *testing.T) {
 		t.Errorf("%d goroutines were read", len(dump.Goroutines))
 	}
 }
+
+func TestSelfDigestsTellStacksAndStatesApart(t *testing.T) {
+	release := make(chan struct{})
+	var alike []Goroutine
+	for _, stop := range []func(){func() {}, func() { close(release) }} {
+		alike = append(alike, startOwn(t, stop, func() { idle(release) }))
+		waitForState(t, alike[len(alike)-1], "chan receive")
+	}
+	other, _ := startReading(t)
+	digests := must(DigestStacks(t.Context(), append(alike, other, Current())))
+	if len(digests) != 3 || digests[alike[0].ID] != digests[alike[1].ID] || digests[alike[0].ID] == digests[other.ID] {
+		t.Errorf("got %v for %v and %v", digests, alike, other)
+	}
+}
+
+func TestSelfCountsEveryGoroutineOnceHoweverItIsLinked(t *testing.T) {
+	if !inChild(t) {
+		return
+	}
+	// Too many owe a Done for one pass to keep them all, and each has a child that is like all the bystanders.
+	const workers = keptLinked + 100
+	release := make(chan struct{})
+	var owed, started, children sync.WaitGroup
+	started.Add(2 * workers)
+	startOwn(t, children.Wait, func() {
+		for range workers {
+			owed.Go(func() {
+				children.Go(func() { started.Done(); idle(release) })
+				started.Done()
+				idle(release)
+			})
+		}
+	})
+	started.Wait()
+	waiter := startOwn(t, func() { close(release) }, owed.Wait)
+	waitForState(t, waiter, "sync.WaitGroup.Wait")
+	eventually(t, "all are counted, and all that owe are linked", func() bool {
+		dump, linked := readSelfFully(t, waiter), 0
+		for _, g := range dump.Goroutines {
+			if g.Facts != nil && len(linksOf(g, goroutineOf(t, dump, waiter))) > 0 {
+				linked += g.Count
+			}
+		}
+		_, all := countIn(dump, here+"idle")
+		return all == 2*workers && linked == workers
+	})
+}

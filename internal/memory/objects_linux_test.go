@@ -2,11 +2,10 @@ package memory
 
 import (
 	"math/rand/v2"
-	"os/exec"
 	"slices"
 	"testing"
 
-	"github.com/stuckdump/stuckdump/internal/memory/objects/objectstest"
+	"github.com/stuckdump/stuckdump/internal/memory/memorytest"
 	"github.com/stuckdump/stuckdump/internal/memory/space"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -14,7 +13,7 @@ import (
 // FuzzMisplacedWords reads a process that waits in many ways, after words have been copied about in
 // its memory. That makes cycles, and pointers to the wrong type, as a race with the program can.
 func FuzzMisplacedWords(f *testing.F) {
-	p := must(openRemote(objectstest.Start(f, "go1.26.0", exec.Command("go", "build", "-ldflags=-s -w"))))
+	p := must(openRemote(memorytest.Build{Flags: []string{"-ldflags=-s -w"}}.StartScenes(f, "go1.26.0")))
 	defer p.close()
 	s := &pageCopy{live: p, images: must(p.images()), pages: map[uint64][]byte{}}
 	must(s.read(f))

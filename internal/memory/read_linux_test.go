@@ -129,14 +129,14 @@ func TestWaitTimes(t *testing.T) {
 }
 
 func TestStacksAreShared(t *testing.T) {
-	target := start(t, plainBinary(), "crowd", "3000")
-	var crowd []stackdump.Goroutine
-	eventually(t, "the crowd is asleep", func() bool {
-		crowd = goroutinesIn(mustRead(t, target.PID), "main.recurse")
-		return len(crowd) == 3000 && !slices.ContainsFunc(crowd, func(g stackdump.Goroutine) bool { return g.State != "sleep" })
+	target := start(t, plainBinary(), "many", "3000")
+	var sleepers []stackdump.Goroutine
+	eventually(t, "the sleepers are asleep", func() bool {
+		sleepers = goroutinesIn(mustRead(t, target.PID), "main.recurse")
+		return len(sleepers) == 3000 && !slices.ContainsFunc(sleepers, func(g stackdump.Goroutine) bool { return g.State != "sleep" })
 	})
 	stacks := map[*stackdump.Stack]bool{}
-	for _, g := range crowd {
+	for _, g := range sleepers {
 		stacks[g.Stack] = true
 	}
 	if len(stacks) != 16 {
@@ -163,7 +163,7 @@ func TestTargetIsNotWoken(t *testing.T) {
 }
 
 func BenchmarkUpdate(b *testing.B) {
-	target := start(b, strippedBinary(), "crowd", "10000")
+	target := start(b, strippedBinary(), "many", "10000")
 	target.Collect()
 	p := must(Open(target.PID))
 	defer p.Close()
@@ -177,8 +177,8 @@ func BenchmarkUpdate(b *testing.B) {
 func BenchmarkRead(b *testing.B) {
 	for _, size := range []string{"1000", "100000"} {
 		b.Run(size, func(b *testing.B) {
-			target := start(b, strippedBinary(), "crowd", size)
-			target.Collect() // lets the crowd settle
+			target := start(b, strippedBinary(), "many", size)
+			target.Collect() // lets the sleepers settle
 			b.ReportAllocs()
 			for b.Loop() {
 				mustRead(b, target.PID)

@@ -105,13 +105,13 @@ func TestSelfSpinnerStaysInOneCall(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s, id := startSpinner(t, loop)
 			// A collection may shrink the stack once or twice, and leaves dead words as they were.
-			eventually(t, "two looks show the same call", func() bool {
+			eventually(t, "two reads show the same call", func() bool {
 				first := caughtIn(t, s, id, "(*spinner)."+name)
 				return first == caughtIn(t, s, id, "(*spinner)."+name)
 			})
 			var seen int
-			const looks = 20
-			for range looks {
+			const reads = 20
+			for range reads {
 				g := goroutineOf(t, readSelf(t, id), id)
 				if depthOf(g, here+"decoy") >= 0 {
 					t.Fatalf("a call that has returned: %+v", g.Stack.Frames)
@@ -120,7 +120,7 @@ func TestSelfSpinnerStaysInOneCall(t *testing.T) {
 					seen++
 				}
 			}
-			t.Logf("seen in %d of %d looks", seen, looks)
+			t.Logf("seen in %d of %d reads", seen, reads)
 		})
 	}
 }

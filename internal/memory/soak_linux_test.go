@@ -95,10 +95,10 @@ func TestSelfUnderChurn(t *testing.T) {
 	}
 	blocked, peer := startReading(t)
 	wanted := append(startWorkload(t), blocked)
-	var looks, stacks int
-	for _, crowd := range []int{0, smallProcess} {
-		addBystanders(t, crowd)
-		for end, before := time.Now().Add(*soak/2), stacks; time.Now().Before(end) || stacks == before; looks++ {
+	var reads, stacks int
+	for _, others := range []int{0, smallProcess} {
+		addBystanders(t, others)
+		for end, before := time.Now().Add(*soak/2), stacks; time.Now().Before(end) || stacks == before; reads++ {
 			began := time.Now()
 			dump := readSelfFully(t, wanted...)
 			if dump.Partial() {
@@ -117,7 +117,7 @@ func TestSelfUnderChurn(t *testing.T) {
 	var used runtime.MemStats
 	runtime.GC()
 	runtime.ReadMemStats(&used)
-	if t.Logf("%d looks, %d stacks checked, %d MiB of heap", looks, stacks, used.HeapAlloc>>20); used.HeapAlloc > 128<<20 {
+	if t.Logf("%d reads, %d stacks checked, %d MiB of heap", reads, stacks, used.HeapAlloc>>20); used.HeapAlloc > 128<<20 {
 		t.Error("memory was not released")
 	}
 }

@@ -73,9 +73,9 @@ func TestUpdateNamesTheHolderOfALockThatLasts(t *testing.T) {
 	p := watchSelf(t)
 	waitForState(t, startOwn(t, func() {}, func() { mu.Lock(); defer mu.Unlock() }), "sync.Mutex.Lock")
 	p.readAt -= lockReadShare * p.readCost
-	for look, want := range []int{0, 0, 1, 1} {
+	for update, want := range []int{0, 0, 1, 1} {
 		if holds := goroutineOf(t, must(p.Update(t.Context())), holder).Facts.Holds; len(holds) != want {
-			t.Errorf("look %d: it holds %+v", look, holds)
+			t.Errorf("update %d: it holds %+v", update, holds)
 		}
 	}
 }

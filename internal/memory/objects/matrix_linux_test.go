@@ -11,24 +11,21 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stuckdump/stuckdump/internal/memory/objects/objectstest"
+	"github.com/stuckdump/stuckdump/internal/memory/memorytest"
 )
 
 // TestEveryRelease allows an old release fewer facts, and no wrong one. See matrix.sh.
 func TestEveryRelease(t *testing.T) {
 	for _, command := range strings.Fields(os.Getenv("STUCKDUMP_GO_COMMANDS")) {
-		goCommand := func(args ...string) *exec.Cmd {
-			cmd := exec.Command(command, args...)
-			cmd.Dir, cmd.Env = t.TempDir(), append(os.Environ(), "GOROOT=", "GOTOOLCHAIN=local", "GOENV=off")
-			return cmd
-		}
-		banner, err := goCommand("version").Output()
+		cmd := exec.Command(command, "version")
+		cmd.Dir, cmd.Env = t.TempDir(), append(os.Environ(), "GOROOT=", "GOTOOLCHAIN=local", "GOENV=off")
+		banner, err := cmd.Output()
 		if err != nil {
 			t.Fatal(err)
 		}
 		release := regexp.MustCompile(`go1\.\d+`).FindString(string(banner))
 		t.Run(release, func(t *testing.T) {
-			for name, got := range readScenes(t, objectstest.Start(t, release, goCommand("build", "-ldflags=-s -w"))) {
+			for name, got := range readScenes(t, memorytest.Build{Go: command, Flags: []string{"-ldflags=-s -w"}}.StartScenes(t, release)) {
 				switch want := scenes[name]; {
 				case got == want:
 				case version.Compare(release, "go1.26") < 0 && saysLess(got, want):

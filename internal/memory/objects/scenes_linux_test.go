@@ -2,7 +2,6 @@ package objects_test
 
 import (
 	"fmt"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,7 +9,7 @@ import (
 	"time"
 
 	"github.com/stuckdump/stuckdump/internal/memory"
-	"github.com/stuckdump/stuckdump/internal/memory/objects/objectstest"
+	"github.com/stuckdump/stuckdump/internal/memory/memorytest"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
@@ -48,7 +47,7 @@ var scenes = map[string]truth{
 	"channelSemaphore": {"send 2/2", "none", "cause receives, causeInLoop receives"},
 	"onFailure":        {"receive 0/0", "none", "cause sends"},
 	"subscribers":      {"receive 0/0", "none", "cause reaches"},
-	"crowd":            {"receive 0/0", "none", "cause sends"},
+	"amongMany":        {"receive 0/0", "none", "cause sends"},
 	"dispatcher":       {"receive 0/0", "none", "cause sends"},
 	"deadWorkers":      {"send 4/4 unreachable", "none", ""},
 	"throughRuntime":   {"send 0/0 unreachable", "none", ""},
@@ -73,7 +72,7 @@ func TestScenes(t *testing.T) {
 	}
 	for name, flags := range builds {
 		t.Run(name, func(t *testing.T) {
-			got := readScenes(t, objectstest.Start(t, "go1.26.0", exec.Command("go", append([]string{"build"}, flags...)...)))
+			got := readScenes(t, memorytest.Build{Flags: flags}.StartScenes(t, "go1.26.0"))
 			for name, want := range scenes {
 				if got[name] != want {
 					t.Errorf("%s:\n got %q\nwant %q", name, got[name], want)

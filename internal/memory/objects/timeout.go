@@ -59,8 +59,8 @@ func (in *Inspector) timeout(g *proc.Goroutine, w *wait, c *call, facts *stackdu
 // A timer on that channel then need not end anything.
 func (in *Inspector) mayPoll(g *proc.Goroutine, w *wait, channel uint64) bool {
 	const caseSize, maxPolledCases = 2 * wordSize, 64
-	if w.selectsAt == 0 {
-		return false
+	if w.selectsAt == 0 || !in.code.CanRead() {
+		return w.selectsAt != 0
 	}
 	for i := range uint64(maxPolledCases) {
 		if g.Word(g.Arg(w.frame)+i*caseSize) == channel {

@@ -65,8 +65,8 @@ func pause(how int) int {
 	return how
 }
 
-// crowd parks goroutines at a spread of depths, beside one that measures how long the process stalls.
-func crowd(size int) {
+// parkMany parks goroutines at a spread of depths, beside one that measures how long the process stalls.
+func parkMany(size int) {
 	for i := 0; i < size; i++ {
 		go recurse(i % 16)
 	}

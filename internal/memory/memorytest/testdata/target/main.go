@@ -42,8 +42,8 @@ func serve(args []string) {
 		churn()
 	case "deep":
 		go recurse(size)
-	case "crowd":
-		crowd(size)
+	case "many":
+		parkMany(size)
 	}
 	for questions := bufio.NewScanner(os.Stdin); questions.Scan(); fmt.Print("\x00") {
 		switch questions.Text() {

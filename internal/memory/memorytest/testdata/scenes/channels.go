@@ -370,19 +370,19 @@ var _ = scene(func() {
 	go s.cause()
 })
 
-// crowd's job is with one of many workers that all have the same stack.
-type crowd struct{ job *request }
+// amongMany's job is with one of many workers that all have the same stack.
+type amongMany struct{ job *request }
 
-func (s *crowd) wait() { <-s.job.reply }
+func (s *amongMany) wait() { <-s.job.reply }
 
-func (s *crowd) cause() {
+func (s *amongMany) cause() {
 	hang()
 	s.job.reply <- 0
 }
 
 var _ = scene(func() {
 	for i := 0; i < 200; i++ {
-		s := &crowd{&request{reply: make(chan int)}}
+		s := &amongMany{&request{reply: make(chan int)}}
 		go s.cause()
 		if i == 150 {
 			go s.wait()

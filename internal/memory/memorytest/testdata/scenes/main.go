@@ -22,7 +22,7 @@ func main() {
 	for _, start := range scenes {
 		start()
 	}
-	fmt.Println("started")
+	fmt.Print("\x00") // the answer to the first question
 	io.Copy(ioutil.Discard, os.Stdin)
 }
 
