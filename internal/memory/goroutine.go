@@ -16,6 +16,8 @@ type Status struct {
 	Alive bool
 	// Parks is as in stackdump.Facts.
 	Parks uint8
+	// Entry is the pc that it was started at, which the workers of a pool share.
+	Entry uint64
 }
 
 // locate returns the addresses of the goroutines in rising order, and their ids. One that has ended

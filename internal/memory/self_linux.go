@@ -59,7 +59,7 @@ func (g Goroutine) Status() Status {
 	if !exists || now.ID != g.ID {
 		return Status{}
 	}
-	return Status{Alive: true, Parks: self.reader.Mark(&now).Parks}
+	return Status{Alive: true, Parks: self.reader.Mark(&now).Parks, Entry: now.StartPC}
 }
 
 // CheckSelf returns why this process cannot read its own memory, or nil if it can. Only the first call does any work.
