@@ -64,7 +64,7 @@ func (a *analysis) call(p *path, target flow.Value) []*path {
 		a.deferCall(p, a.ClosureGiven(p.State, callee))
 	}
 	summary := a.search.summarize(callee)
-	if (summary.changesLocks || summary.forwards) && !a.isFollowing(callee) {
+	if summary.changesLocks || summary.forwards {
 		return a.follow(p, callee, summary)
 	}
 	a.endCall(p, callee)
@@ -116,7 +116,9 @@ func (a *analysis) follow(p *path, callee *flow.Function, s *summary) []*path {
 		a.position(a.Op().PC).call = a.search.keyedCall(callee, p.State)
 	}
 	if a.endCall(p, callee); inner == nil {
-		p.Effects = without(p.Effects, effect.isAcquire) // it may have released any
+		if len(s.releases) > 0 {
+			a.record(p, effect{kind: release, ofAny: true})
+		}
 		return nil
 	}
 	if s.forwards && inner.lastIndirect >= 0 {
@@ -144,23 +146,17 @@ func (a *analysis) follow(p *path, callee *flow.Function, s *summary) []*path {
 	return paths[1:]
 }
 
-// isFollowing reports whether a call of f is already being followed. Another then counts for nothing.
-func (a *analysis) isFollowing(f *flow.Function) bool {
-	return slices.ContainsFunc(append(slices.Clip(a.callers), a)[1:], func(outer *analysis) bool { return outer.Function.Entry == f.Entry })
-}
-
-// enter returns nil if the callee is beyond the limits.
+// enter returns nil if the callee is beyond the limits, or a call of it is already being followed.
 func (a *analysis) enter(p *path, callee *flow.Function) (inner *analysis, outcomes []*path) {
-	if len(a.callers) == maxCallDepth {
+	callers := append(slices.Clip(a.callers), a)
+	if len(callers) > maxCallDepth || slices.ContainsFunc(callers[1:], func(outer *analysis) bool { return outer.Function.Entry == callee.Entry }) {
 		return nil, nil
 	}
 	w, entry := a.Enter(p.State, callee)
 	if w == nil {
 		return nil, nil
 	}
-	inner = &analysis{
-		Walk: w, search: a.search, callers: append(slices.Clip(a.callers), a), bound: a.bound, unbound: a.unbound, lastIndirect: -1,
-	}
+	inner = &analysis{Walk: w, search: a.search, callers: callers, bound: a.bound, unbound: a.unbound, lastIndirect: -1}
 	exits, ok := flow.Solve(w, entry, inner)
 	if !ok {
 		return nil, nil

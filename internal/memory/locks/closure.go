@@ -104,16 +104,3 @@ func (a *analysis) useDeferredAddresses(p *path) {
 		}
 	}
 }
-
-// unwind gives up all that a panic may have released by now.
-func (a *analysis) unwind(p *path) {
-	a.runDeferred(p)
-	for _, e := range a.frameReleases(p) {
-		a.record(p, e)
-	}
-	for closure := range p.Slots() {
-		if a.bound.entry != 0 && a.closureSummary(p, closure).forwards {
-			p.Effects = without(p.Effects, effect.isAcquire)
-		}
-	}
-}

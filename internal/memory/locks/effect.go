@@ -16,7 +16,9 @@ type effect struct {
 	shared bool
 	// byCallee is set for a release that a function which has returned made.
 	byCallee bool
-	lock     flow.Value
+	// ofAny is set for a release in code that could not be followed, which may be of any lock.
+	ofAny bool
+	lock  flow.Value
 	// at is where a lock was taken.
 	at *position
 	// by is the entry of the closure that makes a deferred release.
@@ -64,7 +66,10 @@ func (a *analysis) record(p *path, e effect) {
 	if e.kind == acquire && a.IsOwn(e.lock) {
 		a.lookedUp = moveToEnd(a.lookedUp, a.asRelease(e))
 	}
-	if e.kind != release {
+	if e.kind == release && e.ofAny {
+		p.Effects = without(p.Effects, effect.isAcquire)
+	}
+	if e.kind != release || e.ofAny {
 		p.Effects = moveToEnd(p.Effects, e)
 		return
 	}

@@ -28,31 +28,6 @@ func (s *search) applyFrame(index int, before []hold) (held []hold) {
 		}
 		held = slices.DeleteFunc(held, func(h hold) bool { return !remove(&after, h.Addr, h.Shared) })
 	}
-	if len(here.deferred) > 0 {
-		held = s.applyDefers(index, held)
-	}
-	return held
-}
-
-// applyDefers adds the locks that the frame's listed defers will release.
-func (s *search) applyDefers(index int, held []hold) []hold {
-	for _, d := range slices.Backward(slices.Collect(s.defers(s.g))) {
-		if d.SP != s.stack.SP+s.stack.Frames[index].SP {
-			continue
-		}
-		entry, _ := s.stack.Word(d.Closure)
-		i := slices.IndexFunc(s.frames[index].deferred, func(u deferredUnlock) bool { return u.closure == entry })
-		effects := s.summarize(s.code.FunctionAt(entry)).effects
-		if i < 0 || len(effects) != 1 {
-			continue
-		}
-		var inputs flow.Inputs
-		inputs[s.code.Arch.Closure] = d.Closure
-		addr, ok := s.stack.Before(&inputs).Resolve(effects[0].lock)
-		if ok && !slices.ContainsFunc(held, func(h hold) bool { return h.Addr == addr }) {
-			held = s.addHold(held, index, s.frames[index].deferred[i].effect, addr)
-		}
-	}
 	return held
 }
 
@@ -76,17 +51,24 @@ func (s *search) applyEffects(index int, p *path, held []hold) []hold {
 			if ok {
 				held = s.addHold(held, index, e, addr)
 			}
-		case e.kind == release && len(held) > 0:
-			if addr, ok := scope.Resolve(e.lock); ok {
-				remove(&held, addr, e.shared)
-			} else {
-				// It may be any that is in the same field, or any at all if the function was handed the lock itself.
-				isParameter := e.lock.Is(flow.Input) && e.lock.Offset == 0
-				held = slices.DeleteFunc(held, func(h hold) bool { return h.Shared == e.shared && (h.field == e.lock.Offset || isParameter) })
-			}
+		case e.kind == release:
+			held = applyRelease(scope, e, held)
 		}
 	}
 	return held
+}
+
+func applyRelease(scope flow.Scope, e effect, held []hold) []hold {
+	if e.ofAny || len(held) == 0 {
+		return nil
+	}
+	if addr, ok := scope.Resolve(e.lock); ok {
+		remove(&held, addr, e.shared)
+		return held
+	}
+	// It may be any that is in the same field, or any at all if the function was handed the lock itself.
+	isParameter := e.lock.Is(flow.Input) && e.lock.Offset == 0
+	return slices.DeleteFunc(held, func(h hold) bool { return h.Shared == e.shared && (h.field == e.lock.Offset || isParameter) })
 }
 
 // remove takes the last hold of a lock out of held, and reports whether there was one.

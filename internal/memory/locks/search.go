@@ -120,25 +120,21 @@ func (s *search) applyFrames(g *proc.Goroutine, t *trace) (held []hold) {
 	unwinder := slices.IndexFunc(s.frames, func(here *site) bool {
 		return here.function.Name == "runtime.gopanic" || here.function.Name == "runtime.Goexit"
 	})
-	for i, here := range slices.Backward(s.frames) {
-		if key := here.siteKey; unwinder >= 0 && i > unwinder {
-			key.unwinding = true
-			s.specialize(i, key)
-		}
+	for i := range slices.Backward(s.frames) {
 		for t.probes >= 0 && s.bind(i) {
 			t.probes = maxProbes
 		}
-		if here := s.frames[i]; here.takes || here.releases && len(held) > 0 {
+		here := s.frames[i]
+		if here.takes || here.releases && len(held) > 0 {
 			held = s.applyFrame(i, held)
+		}
+		if unwinder >= 0 && i > unwinder {
+			held = s.unwind(i, held)
+		} else if len(here.deferred) > 0 {
+			held = s.applyDefers(i, held)
 		}
 	}
 	return held
-}
-
-// specialize replaces a frame's site with one that knows more about it.
-func (s *search) specialize(index int, key siteKey) {
-	s.frames[index] = s.site(key)
-	s.stack.Frames[index].State = s.frames[index].common
 }
 
 // bind gives a frame a site that knows the target of one more indirect call, if one takes or releases
@@ -154,7 +150,8 @@ func (s *search) bind(index int) bool {
 		if summary := s.summarize(f); summary.method.isPublic() || summary.changesLocks || summary.forwards && isNamedForLocking(f) {
 			key := here.siteKey
 			key.bound = binding{call.callSite, f.Entry, here}
-			s.specialize(index, key)
+			s.frames[index] = s.site(key)
+			s.stack.Frames[index].State = s.frames[index].common
 			return true
 		}
 	}

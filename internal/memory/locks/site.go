@@ -35,8 +35,6 @@ type siteKey struct {
 	// pc is a return address, unless a signal interrupted the function there.
 	pc          uint64
 	interrupted bool
-	// unwinding is set if a panic is running the function's deferred calls.
-	unwinding bool
 	// bound is the last of the indirect calls whose targets are known.
 	bound binding
 }
@@ -114,9 +112,6 @@ func (a *analysis) pathsTo(key siteKey, entry *flow.State) []*path {
 	paths := flow.SolveTo(a.Walk, entry, a, key.pc, !key.interrupted)
 	for _, p := range paths {
 		a.useDeferredAddresses(p)
-		if key.unwinding {
-			a.unwind(p)
-		}
 		if key.interrupted {
 			a.ForgetRegisters(p.State)
 			continue
@@ -126,32 +121,4 @@ func (a *analysis) pathsTo(key siteKey, entry *flow.State) []*path {
 		a.ForgetWritable(p.State, callee)
 	}
 	return paths
-}
-
-// A deferredUnlock is of a lock that is held for as long as a deferred call of a closure has yet to run.
-type deferredUnlock struct {
-	// closure is the entry of its code.
-	closure uint64
-	effect
-}
-
-// deferredUnlocks finds the deferred releases that every path which has them makes of a lock that it holds.
-// The goroutine's list of deferred calls then tells which are held, however often a loop went round.
-func deferredUnlocks(paths []*path) (found []deferredUnlock) {
-	var unmatched []uint64
-	for _, p := range paths {
-		for _, e := range p.Effects {
-			held := slices.IndexFunc(p.Effects, func(held effect) bool { return held.takes(e) })
-			switch {
-			case e.kind == release:
-				return nil
-			case e.kind != deferredRelease:
-			case held < 0:
-				unmatched = append(unmatched, e.by)
-			default:
-				found = append(found, deferredUnlock{e.by, p.Effects[held]})
-			}
-		}
-	}
-	return slices.DeleteFunc(found, func(d deferredUnlock) bool { return slices.Contains(unmatched, d.closure) })
 }

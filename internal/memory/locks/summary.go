@@ -19,10 +19,12 @@ const (
 // A summary says whether a call of a function needs to be followed.
 type summary struct {
 	method method
-	// changesLocks is set unless it leaves locks as it found them. effects are those of its outcome, if it has only one.
+	// changesLocks is set unless it leaves locks as it found them.
 	changesLocks bool
-	effects      []effect
-	lookup       *lookup
+	// releases are those that it may make, and isCertain is set if it always does the same.
+	releases  []effect
+	isCertain bool
+	lookup    *lookup
 	// forwards is set if it calls a method of an interface that its caller gives it, and makes no other indirect call.
 	forwards bool
 }
@@ -64,10 +66,11 @@ func (s *search) summarize(f *flow.Function) *summary {
 	}
 	found.lookup = a.lookup(exits)
 	outcomes := a.outcomes(exits)
-	if len(outcomes) == 1 {
-		found.effects = outcomes[0].Effects
+	for _, p := range outcomes {
+		found.changesLocks = found.changesLocks || len(p.Effects) > 0
+		found.releases = append(found.releases, without(p.Effects, effect.isAcquire)...)
 	}
-	found.changesLocks = len(outcomes) > 1 || len(found.effects) > 0
+	found.isCertain = len(outcomes) == 1
 	return found
 }
 
@@ -125,7 +128,7 @@ func (a *analysis) asRelease(e effect) effect {
 	if a.IsOwn(e.lock) {
 		e.lock = e.lock.Blank()
 	}
-	return effect{kind: release, shared: e.shared, byCallee: true, lock: e.lock}
+	return effect{kind: release, shared: e.shared, byCallee: true, ofAny: e.ofAny, lock: e.lock}
 }
 
 func (a *analysis) netEffects(effects []effect) (net []effect) {
