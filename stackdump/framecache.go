@@ -15,11 +15,9 @@ type frameText struct {
 	// place ends with its newline, or else where the stack's addresses start.
 	place      string
 	argsLength int // when it was last seen
-	id         uint32
+	id         frameID
 	creator    bool
 	next       successors
-	// samePlace is another text with this file and line.
-	samePlace *frameText
 }
 
 // successors are the last two frames that came next, and so probably will again.
@@ -32,7 +30,7 @@ func (s *stream) addPlainFrames(text []byte) []byte {
 		return text
 	}
 	rest := text
-	for b.creator == nil && len(b.frames) < b.table.limit.depth {
+	for b.creator == 0 && len(b.frames) < b.table.limit.depth.most {
 		n := b.addFrameAs(b.guess[0], rest)
 		if n == 0 {
 			n = b.addFrameAs(b.guess[1], rest)
@@ -48,7 +46,7 @@ func (s *stream) addPlainFrames(text []byte) []byte {
 	}
 	if len(rest) < len(text) {
 		s.unread, s.lastKind, s.lastCertain = s.unread[:0], placeRow, true
-		if b.creator != nil {
+		if b.creator != 0 {
 			b.end()
 		}
 	}
@@ -86,7 +84,7 @@ func (b *tracebackBuilder) addFrameAs(f *frameText, text []byte) (n int) {
 		n += length + 1
 	}
 	if f.creator {
-		b.creator, b.current.Parent = b.table.frames[f.id], number
+		b.creator, b.current.Parent = f.id, number
 	} else {
 		b.frames, b.args = append(b.frames, f.id), append(b.args, number)
 	}
@@ -96,50 +94,35 @@ func (b *tracebackBuilder) addFrameAs(f *frameText, text []byte) (n int) {
 
 // frameText returns the frameText of the two lines that text starts with, or nil if they are no plain frame.
 func (t *table) frameText(text []byte) *frameText {
-	const maxAtOnePlace = 16
 	callLine, after := lex.CutLine(text)
 	placeLine := after[:bytes.IndexByte(after, '\n')+1]
-	indent := lex.SkipIndent(placeLine, 0)
-	firstWord, _, _ := bytes.Cut(placeLine[indent:max(indent, len(placeLine)-1)], []byte(" "))
-	first := t.byPlace[string(lex.TrimRight(firstWord))]
-	if first != nil {
-		if f, _ := first.textOf(callLine, placeLine); f != nil {
-			return f
+	fixedPlace := placeLine
+	f := t.frameTexts[string(fixedPlace)]
+	if f == nil {
+		if addresses := bytes.Index(placeLine, []byte(" fp=")); addresses >= 0 {
+			fixedPlace = placeLine[:addresses+len(" fp=")]
+			f = t.frameTexts[string(fixedPlace)]
 		}
 	}
+	if f != nil && lex.HasAt(callLine, 0, f.call) {
+		return f
+	}
 	var call, place row
-	if !place.read(placeLine, indent) || place.kind != placeRow || place.end != len(lex.TrimRight(placeLine[:len(placeLine)-1])) {
+	// Functions that share a place replace each other, which must not go on for ever.
+	if t.textSlab.taken > 4*len(t.frames) || !place.readWhole(bytes.TrimSuffix(placeLine, []byte("\n"))) || place.kind != placeRow || !call.readWhole(callLine) {
 		return nil
 	}
-	if addresses := bytes.Index(placeLine, []byte(" fp=")); addresses >= 0 {
-		placeLine = placeLine[:addresses+len(" fp=")]
-	}
-	fixed := lex.SkipIndent(callLine, 0)
+	fixed := bytes.Index(callLine, call.name) + len(call.name)
 	switch {
-	case !call.read(callLine, fixed) || call.end != len(lex.TrimRight(callLine)) || callLine[fixed] == '[':
-		return nil
 	case call.kind == callRow:
-		fixed += len(call.name) + len("(")
+		fixed += len("(")
 	case call.kind == creatorRow && call.certain:
-		fixed += len("created by ") + len(call.name) + len(" in goroutine ")
+		fixed += len(" in goroutine ")
 	default:
 		return nil
 	}
-	frame := t.frame(call.name, place.place)
-	first = frame.first
-	if f, others := first.textOf(callLine, placeLine); f != nil || others == maxAtOnePlace {
-		return f
-	}
-	f := &t.textSlab.take(1)[0]
-	*f = frameText{call: t.keep(callLine[:fixed]), place: t.keep(placeLine), id: frame.id, creator: call.kind == creatorRow, samePlace: first.texts}
-	first.texts = f
+	f = &t.textSlab.take(1)[0]
+	*f = frameText{call: t.keep(callLine[:fixed]), place: t.keep(fixedPlace), id: t.frame(call.name, place.place), creator: call.kind == creatorRow}
+	t.frameTexts[f.place] = f
 	return f
-}
-
-// textOf looks for two lines among the texts at the frame's place, and says how many others it has passed.
-func (k *knownFrame) textOf(callLine, placeLine []byte) (f *frameText, others int) {
-	for f = k.texts; f != nil && (!lex.HasAt(placeLine, 0, f.place) || !lex.HasAt(callLine, 0, f.call)); f = f.samePlace {
-		others++
-	}
-	return f, others
 }

@@ -1,78 +1,57 @@
 package stackdump
 
-import (
-	"github.com/stuckdump/stuckdump/internal/logtext"
-)
+import "github.com/stuckdump/stuckdump/internal/logtext"
 
 // limits bound the time and memory that one input can cost. docs/inputs.md states them.
 type limits struct {
 	logtext.Limits
+	protoBytes                                                                         int64
+	protoRecords, protoNumbers, goroutines, depth, distinctFrames, stackFrames, labels limit
+}
 
-	protoBytes   int64
-	protoRecords int // samples, locations, functions, strings and mappings
-	protoNumbers int // bytes of location ids and counts
-
-	goroutines     int // entries: those that a profile counts together are one
-	depth          int // frames in a stack
-	distinctFrames int
-	stackFrames    int // summed over the distinct stacks
-	labels         int // summed over the distinct sets
+// A limit is the most that there may be of something, and how to say that there is more.
+type limit struct {
+	most      int
+	complaint string
+	counted   int
 }
 
 var defaultLimits = limits{
-	Limits: logtext.DefaultLimits,
+	Limits:     logtext.DefaultLimits,
+	protoBytes: 128 << 20,
 
-	protoBytes:   128 << 20,
-	protoRecords: 3_000_000,
-	protoNumbers: 50_000_000,
-
-	goroutines:     5_000_000,
-	depth:          10_000,
-	distinctFrames: 2_000_000,
-	stackFrames:    30_000_000,
-	labels:         10_000_000,
+	// Samples, locations, functions, strings and mappings.
+	protoRecords: limit{most: 3_000_000, complaint: "the profile has over %d records"},
+	// Bytes of location ids and counts.
+	protoNumbers: limit{most: 50_000_000, complaint: "the profile's stacks take over %d bytes"},
+	// Those that a profile counts together are one.
+	goroutines:     limit{most: 5_000_000, complaint: "it has over %d goroutines"},
+	depth:          limit{most: 10_000, complaint: "a stack has over %d frames"},
+	distinctFrames: limit{most: 2_000_000, complaint: "it has over %d different frames"},
+	stackFrames:    limit{most: 30_000_000, complaint: "its different stacks have over %d frames in all"},
+	// Summed over the distinct sets.
+	labels: limit{most: 10_000_000, complaint: "it has over %d labels"},
 }
 
-// maxCount bounds a profile's counts, so that no sum of them overflows.
-const maxCount = 1<<31 - 1
+const (
+	// maxCount bounds a profile's counts, so that no sum of them overflows.
+	maxCount = 1<<31 - 1
+	// pprofCut is the size at which pprof's debug=2 handler cuts a dump, with no mark of the cut.
+	pprofCut = 64 << 20
+	// profileDepth is the most frames that a profile keeps of one stack.
+	profileDepth = 128
+)
 
 // within reports whether n is within a limit, and otherwise fails the parse.
-func (t *table) within(n, limit int, complaint string) bool {
-	if n > limit && t.err == nil {
-		t.err = logtext.TooLarge(complaint, limit)
+func (t *table) within(l *limit, n int) bool {
+	if n > l.most && t.err == nil {
+		t.err = logtext.TooLarge(l.complaint, l.most)
 	}
-	return n <= limit
+	return n <= l.most
 }
 
-func (t *table) countGoroutine() {
-	t.goroutineCount++
-	t.within(t.goroutineCount, t.limit.goroutines, "it has over %d goroutines")
+// count adds n to what is held to a limit.
+func (t *table) count(l *limit, n int) {
+	l.counted += n
+	t.within(l, l.counted)
 }
-
-func (t *table) countLabels(n int) {
-	t.labelCount += n
-	t.within(t.labelCount, t.limit.labels, "it has over %d labels")
-}
-
-func (t *table) withinDepth(n int) bool {
-	return t.within(n, t.limit.depth, "a stack has over %d frames")
-}
-
-func (t *table) withinFrames(n int) {
-	t.within(n, t.limit.distinctFrames, "it has over %d different frames")
-}
-
-func (t *table) withinProcesses(n int) {
-	t.within(n, t.limit.Processes, "it has the output of over %d processes")
-}
-
-func (t *table) countStackFrames(n int) {
-	t.stackFrameCount += n
-	t.within(t.stackFrameCount, t.limit.stackFrames, "its different stacks have over %d frames in all")
-}
-
-// pprofCut is the size at which pprof's debug=2 handler cuts a dump, with no mark of the cut.
-const pprofCut = 64 << 20
-
-// profileDepth is the most frames that a profile keeps of one stack.
-const profileDepth = 128

@@ -37,11 +37,10 @@ func allocatedBy(f func()) uint64 {
 }
 
 func TestEveryLimitEndsAnEndlessInput(t *testing.T) {
-	small := limits{
-		Limits:     logtext.Limits{Bytes: 4 << 20, GzipLayers: 3, GzipRatio: 500, GzipGrace: 64 << 10, Line: 1 << 20, Processes: 100},
-		protoBytes: 1 << 20, protoRecords: 1000, protoNumbers: 10_000,
-		goroutines: 3000, depth: 200, distinctFrames: 1000, stackFrames: 2000, labels: 1000,
-	}
+	small := defaultLimits
+	small.Limits = logtext.Limits{Bytes: 4 << 20, GzipLayers: 3, GzipRatio: 500, GzipGrace: 64 << 10, Line: 1 << 20, Processes: 100}
+	small.protoBytes, small.protoRecords.most, small.protoNumbers.most = 1<<20, 1000, 10_000
+	small.goroutines.most, small.depth.most, small.distinctFrames.most, small.stackFrames.most, small.labels.most = 3000, 200, 1000, 2000, 1000
 	repeat := func(start, layout string) io.Reader {
 		return io.MultiReader(strings.NewReader(start), &endless{layout: layout})
 	}
@@ -65,6 +64,7 @@ func TestEveryLimitEndsAnEndlessInput(t *testing.T) {
 		{repeat("", header+strings.Repeat(frame, 50)+"main.f()\n\ta.go:%d +0x1\n"), "2000 frames in all"},
 		{repeat("", "goroutine 2 [select] {n: %d}:\n"+frame), "1000 labels"},
 		{repeat("", "pod-%d "+header), "100 processes"},
+		{repeat("", "pod-%d stderr P x\n"), "100 processes"},
 		{repeat(encoded(profileOf("goroutine", 1)), "\x48\x01"), "the profile is over 1 MiB"},
 		{proto("\x12\x00", 2000), "1000 records"},
 		{proto("\x12\x08"+strings.Repeat("\x1a\x00", 4), 900), "1000 labels"},
@@ -78,7 +78,7 @@ func TestEveryLimitEndsAnEndlessInput(t *testing.T) {
 }
 
 func TestAHostileProfileIsRefusedBeforeItIsDecoded(t *testing.T) {
-	input := encoded(profileOf("goroutine", 1)) + strings.Repeat("\x12\x00", defaultLimits.protoRecords)
+	input := encoded(profileOf("goroutine", 1)) + strings.Repeat("\x12\x00", defaultLimits.protoRecords.most)
 	var err error
 	allocated := allocatedBy(func() { _, err = Parse(strings.NewReader(input)) })
 	if !errors.Is(err, ErrTooLarge) || allocated > 10*uint64(len(input)) {

@@ -16,13 +16,12 @@ import (
 )
 
 func readProfile(r io.Reader, t *table) (*Dump, error) {
-	limit := t.limit
-	data, err := io.ReadAll(io.LimitReader(r, limit.protoBytes+1))
+	data, err := io.ReadAll(io.LimitReader(r, t.limit.protoBytes+1))
 	if err != nil {
 		return nil, readError(err)
 	}
-	if int64(len(data)) > limit.protoBytes {
-		return nil, logtext.TooLarge("the profile is over %d MiB", int(limit.protoBytes>>20))
+	if int64(len(data)) > t.limit.protoBytes {
+		return nil, logtext.TooLarge("the profile is over %d MiB", int(t.limit.protoBytes>>20))
 	}
 	if t.countProto(data); t.err != nil {
 		return nil, t.err
@@ -66,7 +65,7 @@ func (t *table) profileDump(p *profile.Profile) (*Dump, error) {
 	if p.TimeNanos != 0 {
 		d.Time = time.Unix(0, p.TimeNanos)
 	}
-	stacks := profileStacks{table: t, byLocations: map[string]*Stack{}, frames: map[*profile.Location][]uint32{}}
+	stacks := profileStacks{table: t, byLocations: map[string]*Stack{}, frames: map[*profile.Location][]frameID{}}
 	total, uncounted := int64(0), 0
 	for i, sample := range p.Sample {
 		count := sample.Value[0]
@@ -84,7 +83,7 @@ func (t *table) profileDump(p *profile.Profile) (*Dump, error) {
 		}
 		d.Goroutines = append(d.Goroutines, g)
 		p.Sample[i] = nil // or every label is in memory twice
-		if t.countGoroutine(); t.err != nil {
+		if t.count(&t.limit.goroutines, 1); t.err != nil {
 			return nil, t.err
 		}
 	}
@@ -110,7 +109,7 @@ func (t *table) profileDump(p *profile.Profile) (*Dump, error) {
 type profileStacks struct {
 	table       *table
 	byLocations map[string]*Stack
-	frames      map[*profile.Location][]uint32
+	frames      map[*profile.Location][]frameID
 	named       bool
 	key         []byte
 }
@@ -124,39 +123,39 @@ func (ps *profileStacks) of(locations []*profile.Location) *Stack {
 		return s
 	}
 	t := ps.table
-	var ids []uint32
+	var ids []frameID
 	for _, location := range locations {
-		if ids = append(ids, ps.framesAt(location)...); !t.withinDepth(len(ids)) {
+		if ids = append(ids, ps.framesAt(location)...); !t.within(&t.limit.depth, len(ids)) {
 			return nil
 		}
 	}
 	distinct := len(t.stacks)
-	s := t.stack(ids, nil, len(ids) >= profileDepth)
+	s := t.stack(ids, 0, len(ids) >= profileDepth)
 	if len(t.stacks) == distinct {
-		t.countStackFrames(len(ids)) // other locations gave the same frames, but gathering them took as long
+		t.count(&t.limit.stackFrames, len(ids)) // other locations gave the same frames, but gathering them took as long
 	}
 	ps.byLocations[string(ps.key)] = s
 	return s
 }
 
 // framesAt returns the ids of a location's frames: more than one where calls were inlined.
-func (ps *profileStacks) framesAt(location *profile.Location) []uint32 {
+func (ps *profileStacks) framesAt(location *profile.Location) []frameID {
 	ids, known := ps.frames[location]
 	if known {
 		return ids
 	}
 	for _, line := range location.Line {
-		if f := line.Function; f != nil && f.Name != "" && ps.table.withinDepth(len(location.Line)) {
+		if f := line.Function; f != nil && f.Name != "" && ps.table.within(&ps.table.limit.depth, len(location.Line)) {
 			// A name is stored once however often it is used, so its length is not paid for by the input.
 			const longestName = 4 << 10
 			name, file := f.Name[:min(len(f.Name), longestName)], f.Filename[:min(len(f.Filename), longestName)]
 			place := strconv.AppendInt([]byte(file+":"), line.Line, 10)
-			ids = append(ids, ps.table.frame([]byte(name), place).id)
+			ids = append(ids, ps.table.frame([]byte(name), place))
 			ps.named = true
 		}
 	}
 	if ids == nil {
-		ids = []uint32{ps.table.frame(nativeSymbol, nil).id}
+		ids = []frameID{ps.table.frame(nativeSymbol, nil)}
 	}
 	ps.frames[location] = ids
 	return ids

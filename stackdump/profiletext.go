@@ -60,13 +60,13 @@ func (r *row) readProfileComment(line []byte, i int) bool {
 type profileBuilder struct {
 	table *table
 	taken time.Time
-	built goroutineList
+	built []Goroutine
 	total int // as the first line states it, or -1 if that is missing
 	count int
 	leaks bool // it is a goroutineleak profile
 
 	record  Goroutine // Count is zero between records
-	frames  []uint32
+	frames  []frameID
 	cutDeep bool
 	damaged int
 }
@@ -89,8 +89,8 @@ func (b *profileBuilder) add(r *row) {
 		var ok bool
 		b.record.Labels, ok = b.table.labels(r.labels)
 		b.damaged += lex.CountOf(!ok)
-	case b.table.withinDepth(len(b.frames) + 1):
-		b.frames = append(b.frames, b.table.frame(r.name, r.place).id)
+	case b.table.within(&b.table.limit.depth, len(b.frames)+1):
+		b.frames = append(b.frames, b.table.frame(r.name, r.place))
 	}
 }
 
@@ -107,16 +107,16 @@ func (b *profileBuilder) endRecord() {
 	if len(b.frames) == 0 && !b.cutDeep {
 		b.markCut()
 	}
-	b.record.Stack = b.table.stack(b.frames, nil, b.cutDeep)
-	b.built.add(&b.record)
-	b.table.countGoroutine()
+	b.record.Stack = b.table.stack(b.frames, 0, b.cutDeep)
+	b.built = append(b.built, b.record)
+	b.table.count(&b.table.limit.goroutines, 1)
 	b.record, b.frames = Goroutine{}, b.frames[:0]
 }
 
 // finish returns the dump, or nil if it has no goroutines.
 func (b *profileBuilder) finish() *Dump {
 	b.endRecord()
-	d := &Dump{Format: ProfileText, Time: b.taken, Goroutines: b.built.take()}
+	d := &Dump{Format: ProfileText, Time: b.taken, Goroutines: b.built}
 	switch {
 	case b.count == 0:
 		return nil

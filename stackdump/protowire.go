@@ -3,6 +3,8 @@ package stackdump
 import (
 	"bytes"
 	"encoding/binary"
+
+	"github.com/stuckdump/stuckdump/internal/lex"
 )
 
 // looksLikeProto reports whether the input starts as a profile does: with its time or a value type.
@@ -40,26 +42,22 @@ func cutProtoField(data []byte) (field uint64, body, rest []byte, ok bool) {
 // which can turn two bytes of input into well over a hundred of memory.
 func (t *table) countProto(data []byte) {
 	const sampleField, locationField, commentField, labelField, lineField = 2, 4, 13, 3, 4
-	records, numbers, lines := 0, 0, 0
+	lines := 0
 	for field, body, rest, ok := cutProtoField(data); ok && t.err == nil; field, body, rest, ok = cutProtoField(rest) {
-		records++
-		switch field {
-		case commentField:
-			records += len(body)
-		case sampleField, locationField:
-			for inner, packed, more, ok := cutProtoField(body); ok; inner, packed, more, ok = cutProtoField(more) {
-				switch {
-				case field == sampleField && inner == labelField:
-					t.countLabels(1)
-				case field == locationField && inner == lineField:
-					lines++
-				default:
-					numbers += max(1, len(packed))
-				}
+		t.count(&t.limit.protoRecords, 1+len(body)*lex.CountOf(field == commentField))
+		if field != sampleField && field != locationField {
+			continue
+		}
+		for inner, packed, more, ok := cutProtoField(body); ok; inner, packed, more, ok = cutProtoField(more) {
+			switch {
+			case field == sampleField && inner == labelField:
+				t.count(&t.limit.labels, 1)
+			case field == locationField && inner == lineField:
+				lines++
+			default:
+				t.count(&t.limit.protoNumbers, max(1, len(packed)))
 			}
 		}
-		t.within(records, t.limit.protoRecords, "the profile has over %d records")
-		t.within(numbers, t.limit.protoNumbers, "the profile's stacks take over %d bytes")
-		t.withinFrames(lines)
+		t.within(&t.limit.distinctFrames, lines)
 	}
 }

@@ -93,7 +93,7 @@ func (f *finder) newStream(from logtext.Source) *stream {
 	t := f.table
 	s := &stream{source: from, log: f, traceback: tracebackBuilder{table: t}}
 	f.streams, f.bySource[from] = append(f.streams, s), s
-	t.withinProcesses(len(f.streams))
+	t.within(&limit{most: t.limit.Processes, complaint: logtext.TooManyProcesses}, len(f.streams))
 	return s
 }
 

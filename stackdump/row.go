@@ -126,6 +126,12 @@ func (r *row) read(line []byte, i int) bool {
 	return r.readRareRow(line, i)
 }
 
+// readWhole reads a line that is one row, apart from white space.
+func (r *row) readWhole(line []byte) bool {
+	line = lex.TrimRight(line)
+	return r.read(line, lex.SkipIndent(line, 0)) && r.end == len(line)
+}
+
 func (r *row) readRareRow(line []byte, i int) bool {
 	switch c := line[i]; {
 	case c == '#':

@@ -17,7 +17,9 @@ const maxLeaders = 2
 // goroutine, from recovered panics and debug.Stack: those are returned apart, as lone.
 func (b *tracebackBuilder) samples() (dumps, lone []*Dump) {
 	b.end()
-	b.goroutines = b.built.take()
+	if b.chunks != nil {
+		b.goroutines = slices.Concat(append(b.chunks, b.goroutines)...)
+	}
 	var (
 		all      = b.goroutines
 		lastSeen = newIDIndex(all)

@@ -2,7 +2,6 @@ package stackdump
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"html"
 	"math"
@@ -19,33 +18,23 @@ type table struct {
 	limit limits
 	err   error // the first limit that was passed
 
-	frames   []*knownFrame
-	byPlace  map[string]*knownFrame // the first function seen at each file:line
-	sharing  map[[2]string]*knownFrame
-	stacks   map[string]*Stack
-	states   map[string]*state
-	labelled map[string]map[string]string
-	key      []byte
+	frames       []*Frame
+	framesByText map[string]frameID
+	frameTexts   map[string]*frameText // by their place
+	stacks       map[string]*Stack
+	states       map[string]*state
+	labelled     map[string]map[string]string
+	key          []byte
 
 	strings   strings.Builder
-	knownSlab slab[knownFrame]
 	textSlab  slab[frameText]
 	stackSlab slab[Stack]
 	frameSlab slab[Frame]
 	argSlab   slab[uint64]
-
-	goroutineCount, stackFrameCount, labelCount int
 }
 
-// A knownFrame is a Frame with the text that it was read from.
-type knownFrame struct {
-	Frame
-	id     uint32
-	symbol string
-	// first is the first frame seen at its place, and has the texts of all that are there.
-	first *knownFrame
-	texts *frameText
-}
+// A frameID is an index into a table's frames. The first of those is the zero Frame, which stands for none.
+type frameID uint32
 
 // A state is a goroutine's wait reason or status.
 type state struct {
@@ -56,68 +45,49 @@ type state struct {
 
 func newTable(limit limits) *table {
 	return &table{
-		limit:    limit,
-		byPlace:  make(map[string]*knownFrame, 100),
-		sharing:  map[[2]string]*knownFrame{},
-		stacks:   map[string]*Stack{},
-		states:   map[string]*state{},
-		labelled: map[string]map[string]string{},
+		limit:        limit,
+		framesByText: make(map[string]frameID, 100),
+		frameTexts:   make(map[string]*frameText, 100),
+		frames:       []*Frame{{}},
+		stacks:       map[string]*Stack{},
+		states:       map[string]*state{},
+		labelled:     map[string]map[string]string{},
 	}
 }
 
 // frame returns the frame of a symbol at a place, which is "file:line" or empty.
-func (t *table) frame(symbol, place []byte) *knownFrame {
-	first := t.byPlace[string(place)]
-	if first != nil {
-		if first.symbol == string(symbol) {
-			return first
-		}
-		if f := t.sharing[[2]string{string(symbol), string(place)}]; f != nil {
-			return f
-		}
+func (t *table) frame(symbol, place []byte) frameID {
+	t.key = append(append(append(t.key[:0], symbol...), '\n'), place...)
+	if id := t.framesByText[string(t.key)]; id != 0 {
+		return id
 	}
-	f, fileAndLine := &t.knownSlab.take(1)[0], t.keep(place)
-	f.id, f.symbol, f.first = uint32(len(t.frames)), t.keep(symbol), cmp.Or(first, f)
-	colon := bytes.LastIndexByte(place, ':')
+	text, id := t.keep(t.key), frameID(len(t.frames))
+	fileAndLine, colon := text[len(symbol)+1:], bytes.LastIndexByte(place, ':')
 	line, _ := strconv.Atoi(fileAndLine[colon+1:])
-	f.Frame = newFrame(f.symbol, fileAndLine[:max(colon, 0)], line)
-	if first == nil {
-		t.byPlace[fileAndLine] = f
-	} else {
-		t.sharing[[2]string{f.symbol, fileAndLine}] = f
-	}
-	t.frames = append(t.frames, f)
-	t.withinFrames(len(t.frames))
-	return f
+	f := &t.frameSlab.take(1)[0]
+	*f = newFrame(text[:len(symbol)], fileAndLine[:max(colon, 0)], line)
+	t.frames, t.framesByText[text] = append(t.frames, f), id
+	t.within(&t.limit.distinctFrames, int(id))
+	return id
 }
 
-// stack returns the Stack of the frames with these ids. The creator may be nil.
-func (t *table) stack(ids []uint32, creator *knownFrame, elided bool) *Stack {
-	var outerEnd uint32
-	if creator != nil {
-		outerEnd = (creator.id + 1) << 1
-	}
-	if elided {
-		outerEnd |= 1
-	}
-	key := binary.LittleEndian.AppendUint32(t.key[:0], outerEnd)
+// stack returns the Stack of these frames.
+func (t *table) stack(ids []frameID, creator frameID, elided bool) *Stack {
+	key := binary.LittleEndian.AppendUint32(t.key[:0], uint32(creator)<<1|uint32(lex.CountOf(elided)))
 	for _, id := range ids {
-		key = binary.LittleEndian.AppendUint32(key, id)
+		key = binary.LittleEndian.AppendUint32(key, uint32(id))
 	}
 	t.key = key
 	if s := t.stacks[string(key)]; s != nil {
 		return s
 	}
 	s := &t.stackSlab.take(1)[0]
-	s.Frames, s.Elided = t.frameSlab.take(len(ids)), elided
+	*s = Stack{Frames: t.frameSlab.take(len(ids)), CreatedBy: *t.frames[creator], Elided: elided}
 	for i, id := range ids {
-		s.Frames[i] = t.frames[id].Frame
-	}
-	if creator != nil {
-		s.CreatedBy = creator.Frame
+		s.Frames[i] = *t.frames[id]
 	}
 	t.stacks[t.keep(key)] = s
-	t.countStackFrames(len(ids))
+	t.count(&t.limit.stackFrames, len(ids))
 	return s
 }
 
@@ -155,7 +125,7 @@ func (t *table) labels(text []byte) (map[string]string, bool) {
 	}
 	if ok {
 		t.labelled[whole] = labels
-		t.countLabels(len(labels))
+		t.count(&t.limit.labels, len(labels))
 	}
 	return labels, ok
 }

@@ -23,9 +23,6 @@ func readText(input logtext.Text, t *table) ([]Process, error) {
 	f.scanner = logtext.NewScanner(f, t.limit.Limits)
 	f.scanner.Rejoin = new(rejoiner).join
 	size, midLine, readErr := f.scanner.Scan(input)
-	if err := f.scanner.Close(); err != nil {
-		return nil, err
-	}
 	cutShort := readErr != nil
 	if cutShort && !logtext.EndedEarly(readErr) {
 		return nil, readError(readErr)

@@ -2,7 +2,6 @@ package stackdump
 
 import (
 	"bytes"
-	"slices"
 	"time"
 
 	"github.com/stuckdump/stuckdump/internal/lex"
@@ -17,9 +16,10 @@ var (
 // A tracebackBuilder makes goroutines of the rows of one process's tracebacks.
 // It needs no blank lines and no indentation, since logs keep neither.
 type tracebackBuilder struct {
-	table      *table
-	built      goroutineList
-	goroutines []Goroutine   // what was built, once that is being divided into samples
+	table *table
+	// The goroutines are gathered in chunks, where append would copy a long slice five times over.
+	chunks     [][]Goroutine
+	goroutines []Goroutine   // the last chunk, and all of them once they are being divided into samples
 	marks      []mark        // one for each goroutine
 	times      []sampledAt   // in order of index
 	crashes    map[int]Crash // by the index of the first goroutine
@@ -29,16 +29,18 @@ type tracebackBuilder struct {
 	phase   phase
 	current Goroutine
 	mark    mark
-	frames  []uint32
+	frames  []frameID
 	args    []uint64
 	guess   *successors
-	creator *knownFrame
+	creator frameID
 
 	// pending is the kind of the row that awaits its place: callRow, creatorRow or noRow.
 	pending       rowKind
 	pendingSymbol []byte
 	pendingNumber uint64
 }
+
+const chunkSize = 256
 
 type phase uint8
 
@@ -85,7 +87,7 @@ func (b *tracebackBuilder) begin(header *row, m mark) {
 	}
 	b.current = Goroutine{ID: header.number, Count: 1, State: state.name, Wait: wait, Labels: labels, Leaked: state.leaked}
 	b.phase, b.mark, b.guess = collecting, m, &state.top
-	b.frames, b.args, b.creator = b.frames[:0], b.args[:0], nil
+	b.frames, b.args, b.creator = b.frames[:0], b.args[:0], 0
 }
 
 // end finishes the current goroutine, if there is one.
@@ -97,32 +99,14 @@ func (b *tracebackBuilder) end() {
 		}
 		b.current.Stack = b.table.stack(b.frames, b.creator, b.mark&(elided|unavailable|damaged) != 0)
 		b.current.Args = b.table.argSlab.clone(b.args)
-		b.built.add(&b.current)
+		if len(b.goroutines) == chunkSize {
+			b.chunks, b.goroutines = append(b.chunks, b.goroutines), make([]Goroutine, 0, chunkSize)
+		}
+		b.goroutines = append(b.goroutines, b.current)
 		b.marks = append(b.marks, b.mark)
-		b.table.countGoroutine()
+		b.table.count(&b.table.limit.goroutines, 1)
 	}
 	b.phase, b.pending = between, noRow
-}
-
-// A goroutineList grows in chunks, where append would copy a long slice five times over.
-type goroutineList struct {
-	full [][]Goroutine
-	last []Goroutine
-}
-
-func (l *goroutineList) add(g *Goroutine) {
-	const chunk = 256
-	if len(l.last) >= chunk {
-		l.full, l.last = append(l.full, l.last), make([]Goroutine, 0, chunk)
-	}
-	l.last = append(l.last, *g)
-}
-
-// take empties the list into one slice.
-func (l *goroutineList) take() []Goroutine {
-	all := slices.Concat(append(l.full, l.last)...)
-	*l = goroutineList{}
-	return all
 }
 
 // loseGoroutine records a goroutine whose header could not be read, and passes over its frames.
@@ -224,9 +208,9 @@ func (b *tracebackBuilder) settlePending() {
 	b.pending = noRow
 }
 
-func (b *tracebackBuilder) push(f *knownFrame, arg uint64) {
-	if b.table.withinDepth(len(b.frames) + 1) {
-		b.frames, b.args = append(b.frames, f.id), append(b.args, arg)
+func (b *tracebackBuilder) push(id frameID, arg uint64) {
+	if b.table.within(&b.table.limit.depth, len(b.frames)+1) {
+		b.frames, b.args = append(b.frames, id), append(b.args, arg)
 	}
 }
 

@@ -105,41 +105,24 @@ func (l *layer) batchOf(f *format) *batch {
 	return f.batch
 }
 
-// passBatches gives the batches to the next layer. After the outermost, that may read them later, on
-// another goroutine, which until readWaiting has the Finder and the Scanner to itself.
+// passBatches gives the batches to the next layer. After the outermost, that may read them later on another
+// goroutine, which until readWaiting has the Finder and the Scanner to itself.
 func (l *layer) passBatches() {
-	if l.batched += len(l.waiting); l.depth > 0 || l.batched < longInput/batchSize {
-		l.readWaiting()
-		return
-	}
-	if l.queue == nil {
-		l.queue = &queue{read: l.inner().readLines}
-	}
-	l.emptyBatches(l.queue.add)
-}
-
-// readWaiting returns once every line that was put in a batch has been read.
-func (l *layer) readWaiting() {
-	if l.queue != nil {
-		l.queue.wait()
-	}
-	l.unsortedFormat = nil
-	if len(l.waiting) > 0 {
-		l.emptyBatches(l.inner().readLines)
-	}
-}
-
-func (l *layer) emptyBatches(into func(Source, []byte)) {
 	for _, b := range l.waiting {
-		into(b.source, b.text)
+		if l.depth == 0 {
+			l.queue.add(b.source, b.text)
+		} else {
+			l.inner().readLines(b.source, b.text)
+		}
 		b.text = b.text[:0]
 	}
 	l.waiting = l.waiting[:0]
 }
 
-func (l *layer) stopQueue() {
-	if l.queue != nil {
-		l.queue.stop()
-		l.queue = nil
+// readWaiting returns once every line that was put in a batch has been read.
+func (l *layer) readWaiting() {
+	if l.passBatches(); l.depth == 0 {
+		l.queue.wait()
 	}
+	l.unsortedFormat = nil
 }

@@ -33,6 +33,9 @@ type Limits struct {
 // DefaultLimits are the limits outside tests.
 var DefaultLimits = Limits{Bytes: 4 << 30, GzipLayers: 3, GzipRatio: 500, GzipGrace: 64 << 20, Line: 256 << 20, Processes: 10_000}
 
+// TooManyProcesses is the format of the error for Limits.Processes.
+const TooManyProcesses = "it has the output of over %d processes"
+
 // TooLarge returns the error for a limit, which the format has one verb for.
 func TooLarge(format string, limit int) error {
 	return fmt.Errorf("%w: %s; cut the input down to the dump that you need", ErrTooLarge, fmt.Sprintf(format, limit))

@@ -21,8 +21,6 @@ type layer struct {
 	unsorted       batch
 	unsortedFormat *format
 	waiting        []*batch // those with lines in them
-	batched        int      // how many have been passed on
-	queue          *queue
 
 	// carrier is the name of the field in which what is sought has come.
 	carrier string

@@ -50,7 +50,7 @@ func (l *layer) drainField(outer Source, line []byte) []byte {
 			continue
 		}
 		n := lastLineEnd(text[:max(0, len(text)-kept)])
-		if end < len(line) || n == 0 || isCSV(text) || l.finder.Shows(lex.LastBytes(line[:start], maxAffix)) {
+		if end < len(line) || n == 0 || bytes.HasSuffix(line[:start], []byte(`\"`)) || isCSV(text) || l.finder.Shows(lex.LastBytes(line[:start], maxAffix)) {
 			break
 		}
 		outerLine := l.Line

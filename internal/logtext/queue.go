@@ -37,9 +37,6 @@ func (q *queue) add(from Source, text []byte) {
 		q.submit()
 	}
 	j := &q.filling
-	if j.text == nil {
-		j.text = make([]byte, 0, jobSize)
-	}
 	j.parts = append(j.parts, jobPart{from, len(j.text), len(j.text) + len(text)})
 	j.text = append(j.text, text...)
 }
@@ -48,7 +45,7 @@ func (q *queue) submit() {
 	if q.wake == nil {
 		q.full, q.free, q.wake = make(chan job, maxJobs), make(chan job, maxJobs), make(chan struct{}, 1)
 		for range maxJobs - 1 {
-			q.free <- job{}
+			q.free <- job{text: make([]byte, 0, jobSize)}
 		}
 		q.worker.Go(func() {
 			for range q.wake {

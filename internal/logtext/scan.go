@@ -2,26 +2,23 @@ package logtext
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 )
 
-// A long input is read in three stages, each of which may be on a goroutine of its own: the caller's
-// reads and unzips it, the next takes off the outermost format, and the last does all the rest.
-const (
-	smallBlock, largeBlock = 8 << 10, 64 << 10
-	// longInput is the size past which the stages run side by side.
-	longInput = 512 << 10
-)
+// Blocks are small until the input proves long.
+const smallBlock, largeBlock = 8 << 10, 64 << 10
 
-// Scan reads r, many lines at a time. It returns the number of bytes, whether the last line lacked its
-// newline, and r's error unless that is io.EOF. Only the caller's goroutine reads from r, and no other is left running.
+// Scan reads all of r, many lines at a time. It returns the number of bytes, whether the last line lacked its newline,
+// and what stopped it, unless that is io.EOF. Only the caller's goroutine reads from r, and no other is left running.
+//
+// A long input is read in up to three stages, side by side: the caller unzips it and takes out its colours,
+// the next stage takes off the outermost format, and the last does all the rest.
 func (s *Scanner) Scan(r Text) (size int64, midLine bool, err error) {
 	blocks := queue{read: func(_ Source, block []byte) { s.readBlock(block) }}
-	defer func() {
-		blocks.stop()
-		s.outermost.stopQueue()
-	}()
+	defer s.queue.stop()
+	defer blocks.stop()
 	var uncoloured []byte
 	buffer := make([]byte, 0, smallBlock)
 	for err == nil && !s.stopped.Load() {
@@ -43,7 +40,7 @@ func (s *Scanner) Scan(r Text) (size int64, midLine bool, err error) {
 				block, uncoloured = plain, plain
 			}
 		}
-		if size > longInput && (r.zipped || uncoloured != nil) {
+		if size > largeBlock && (r.zipped || uncoloured != nil) {
 			blocks.add("", block)
 		} else {
 			s.readBlock(block)
@@ -54,11 +51,10 @@ func (s *Scanner) Scan(r Text) (size int64, midLine bool, err error) {
 	buffer, _ = withoutColours(nil, buffer, colourIntro)
 	last := append(s.unfinished.text, buffer...)
 	s.readWholeLines(last, true)
-	s.outermost.readWaiting()
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
-	return size, len(last) > 0, err
+	return size, len(last) > 0, cmp.Or(s.Close(), err)
 }
 
 // readBlock reads whole lines, or a part of a line that is longer than a block.

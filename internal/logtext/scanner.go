@@ -35,7 +35,7 @@ type Router interface {
 }
 
 // maxNesting is how many encodings deep a Scanner looks. A JSON logger's field, in a container's log,
-// in a log store's export, with colours and a margin, is five.
+// in a log store's export, with colours and a prefix, is five.
 const maxNesting = 8
 
 // A Scanner hands the lines of a log to a Finder.
@@ -49,16 +49,19 @@ type Scanner struct {
 
 	finder      Finder
 	router      Router // nil if the finder is none
-	limit       Limits
-	outermost   layer
 	timed       []string
 	timedStarts lex.Charset
-	unfinished  partialLine // one that is longer than a block
-	err         error
-	stopped     atomic.Bool // by err or by the finder's
+	limit       Limits
+
+	unfinished partialLine // one that is longer than a block
+	outermost  layer
+	queue      queue // between that layer and the next
+
+	err     error
+	stopped atomic.Bool // by err, or by the finder's
 }
 
-// NewScanner returns a Scanner at the start of a log.
+// NewScanner returns a Scanner at the start of a log. One with a Router is used through Scan, and any other through Lines and Close.
 func NewScanner(f Finder, limit Limits) *Scanner {
 	s := &Scanner{finder: f, limit: limit}
 	if router, ok := f.(Router); ok {
@@ -67,14 +70,9 @@ func NewScanner(f Finder, limit Limits) *Scanner {
 	for _, start := range s.timed {
 		s.timedStarts[start[0]] = true
 	}
-	s.outermost.Scanner, s.unfinished.reader = s, &s.outermost
+	s.outermost.Scanner = s
+	s.unfinished.reader, s.queue.read = &s.outermost, s.outermost.inner().readLines
 	return s
-}
-
-func (s *Scanner) checkErr() {
-	if s.err != nil || s.finder.Err() != nil {
-		s.stopped.Store(true)
-	}
 }
 
 // Lines reads some whole lines.
@@ -82,10 +80,14 @@ func (s *Scanner) Lines(text []byte) { s.outermost.readLines("", text) }
 
 // Close reads the split lines whose ends never came, and returns what stopped the scan, if anything did.
 func (s *Scanner) Close() error {
-	defer s.outermost.stopQueue()
 	s.outermost.flushSplitLines()
-	s.outermost.readWaiting()
 	return cmp.Or(s.err, s.finder.Err())
+}
+
+func (s *Scanner) checkErr() {
+	if s.err != nil || s.finder.Err() != nil {
+		s.stopped.Store(true)
+	}
 }
 
 func (s *Scanner) withinLine(n int) bool {

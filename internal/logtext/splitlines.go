@@ -25,7 +25,7 @@ func (l *layer) hold(from Source, text []byte, reader *layer, outer Source) {
 		}
 		p.held[from] = &partialLine{reader: reader, outer: outer}
 		if len(p.held) > l.limit.Processes && l.err == nil {
-			l.err = TooLarge("it has the output of over %d processes", l.limit.Processes)
+			l.err = TooLarge(TooManyProcesses, l.limit.Processes)
 		}
 	}
 	if h := p.held[from]; l.withinLine(p.size + len(text)) {
@@ -103,15 +103,14 @@ func (l *layer) joinTagged(outer Source, line []byte) []byte {
 
 // flushSplitLines reads the lines whose last piece never came.
 func (l *layer) flushSplitLines() {
-	held := l.split.held
-	l.split = splitLines{}
-	for _, from := range slices.Sorted(maps.Keys(held)) {
-		h := held[from]
-		h.reader.readLines(h.outer, h.text)
+	for l.readWaiting(); len(l.split.held) > 0; l.readWaiting() {
+		held := l.split.held
+		l.split = splitLines{}
+		for _, from := range slices.Sorted(maps.Keys(held)) {
+			held[from].reader.readLines(held[from].outer, held[from].text)
+		}
 	}
-	if len(held) > 0 && len(l.split.held) > 0 {
-		l.flushSplitLines()
-	} else if l.next != nil {
+	if l.next != nil {
 		l.next.flushSplitLines()
 	}
 }
