@@ -101,7 +101,7 @@ func (f *finder) Search(outer logtext.Source, line []byte) (start, end int, foun
 	const maxTries = 16
 	r := &f.row
 	tries := 0
-	// A margin may itself look like a row, as a logger's "main.go:12:" does. Certain rows go first.
+	// A prefix may itself look like a row, as a logger's "main.go:12:" does. Certain rows go first.
 	for _, certain := range []bool{true, false} {
 		for start := range r.findRows(line) {
 			if r.certain != certain {

@@ -26,7 +26,7 @@ func (*finder) Unfold(line []byte) (start int, lines []byte) {
 		}
 	}
 	for _, sign := range escapedBreaks {
-		// With nothing after it, the break is only the margin of a single row.
+		// With nothing after it, the break is only the suffix of a single row.
 		if _, after, ok := bytes.Cut(text, []byte(sign)); ok && showsDump(after) {
 			return start, logtext.Unescape(line[start:])
 		}

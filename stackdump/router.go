@@ -16,29 +16,29 @@ type router struct {
 	bySource map[logtext.Source]*stream
 	latest   *stream
 
-	// fresh lists the streams whose first row is held, for a few rows after it.
-	fresh []freshStream
-	rows  int
+	// unconfirmed lists the streams whose first row is held, for a few rows after it.
+	unconfirmed []unconfirmedStream
+	rows        int
 	// varying says, for sources of each length, which words differ on every line.
 	varying map[int][]bool
-	// second is a row that may follow a fresh stream's first, in a log that has such words.
+	// second is a row that may follow an unconfirmed stream's first, in a log that has such words.
 	second       *row
 	secondSource logtext.Source
 }
 
-type freshStream struct {
+type unconfirmedStream struct {
 	*stream
 	until int
 }
 
 // settled reports whether a row from a source that has a stream can go straight to it.
-func (f *finder) settled() bool { return len(f.fresh) == 0 }
+func (f *finder) settled() bool { return len(f.unconfirmed) == 0 }
 
 // route delivers a row, and reports whether it took it for part of a dump.
 // It returns the stream too, if later rows from this source belong there.
 func (f *finder) route(from logtext.Source, r *row) (own *stream, taken bool) {
 	f.rows++
-	f.fresh = slices.DeleteFunc(f.fresh, func(s freshStream) bool { return s.held == nil || s.until < f.rows })
+	f.unconfirmed = slices.DeleteFunc(f.unconfirmed, func(s unconfirmedStream) bool { return s.held == nil || s.until < f.rows })
 	from = f.withoutVarying(from)
 	if s := f.latest; s != nil && len(f.varying) > 0 && f.bySource[from] == nil && from.SameBut(s.source, logtext.AnyWord) {
 		from = s.source // one of the words that vary happened to be a number
@@ -58,7 +58,7 @@ func (f *finder) route(from logtext.Source, r *row) (own *stream, taken bool) {
 		s = f.newStream(from)
 		s.held, f.lastRowAt = r.clone(), f.position()
 		s.held.time = f.timeOf(r)
-		f.fresh = append(f.fresh, freshStream{s, f.rows + rowsToConfirm})
+		f.unconfirmed = append(f.unconfirmed, unconfirmedStream{s, f.rows + rowsToConfirm})
 		return nil, true
 	case r.followsOpening() && !f.settled() && f.second == nil:
 		f.second, f.secondSource = r.clone(), from
@@ -100,7 +100,7 @@ func (f *finder) newStream(from logtext.Source) *stream {
 // claimOpening gives a source the first row that a logger printed with more words in front of it.
 // s is the source's stream so far, and may be nil.
 func (f *finder) claimOpening(from logtext.Source, s *stream) *stream {
-	for _, opened := range slices.Backward(f.fresh) {
+	for _, opened := range slices.Backward(f.unconfirmed) {
 		if !from.Within(opened.source) {
 			continue
 		}
@@ -123,7 +123,7 @@ func (f *finder) learnVarying(from logtext.Source, third *row) *stream {
 	if f.second == nil || f.settled() || third.followsOpening() || from == f.secondSource {
 		return nil
 	}
-	s := f.fresh[len(f.fresh)-1].stream
+	s := f.unconfirmed[len(f.unconfirmed)-1].stream
 	a, b, c := s.source.Words(), f.secondSource.Words(), from.Words()
 	if len(a) != len(b) || len(a) != len(c) {
 		return nil

@@ -73,7 +73,7 @@ func newIDIndex(goroutines []Goroutine) func(id uint64, index int) int {
 	for i := range goroutines {
 		recent = max(recent, goroutines[i].ID)
 	}
-	// Ids count up, so a pile of goroutines is close below the highest.
+	// Ids count up, so most are close below the highest.
 	near, far := make([]int32, min(recent+1, uint64(maxSpread*len(goroutines)))), map[uint64]int32{}
 	return func(id uint64, index int) int {
 		var before int32

@@ -12,7 +12,7 @@ import (
 
 // Text is read in one pass, through these stages:
 //
-//	logtext  undoes a log's margins, strings, escapes and splits
+//	logtext  undoes a log's prefixes, strings, escapes and splits
 //	finder   finds the row in each line, and decides which process wrote it
 //	stream   builds that process's goroutines, and divides them into dumps
 

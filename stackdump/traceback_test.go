@@ -169,6 +169,24 @@ func TestEveryCut(t *testing.T) {
 	}
 }
 
+func TestACutInAFramesAddressesLeavesNoStrayFrames(t *testing.T) {
+	text := strings.TrimSpace(logged("a | {line}")(testdata(t, "forms/sigquit.txt")))
+	for n := strings.LastIndex(text, " fp="); text[n] != '\n'; n++ {
+		log := logged("a | {line}")(testdata(t, "forms/clean.txt")) + text[:n]
+		if d := parseText(t, log); len(d.Notes) > 0 {
+			t.Errorf("a cut after %q gives the notes %q", text[n-30:n], d.Notes)
+		}
+	}
+}
+
+func TestTextSplicedIntoAKnownCallIsReported(t *testing.T) {
+	text := manyGoroutines(50)
+	at := strings.LastIndex(text, "(0xc000") + len("(0xc000")
+	if d := parseText(t, text[:at]+"GET /healthz 200"+text[at:]); !d.Partial() {
+		t.Error("no loss is reported")
+	}
+}
+
 func TestTheCutAt64MiB(t *testing.T) {
 	padding := strings.Repeat(strings.Repeat(" ", 1023)+"\n", pprofCut/1024)
 	dump := "goroutine 5 [select]:\n" + someFrame

@@ -25,7 +25,7 @@ var (
 	NameChars = WithUnicode(NewCharset(DigitChars + LetterChars + `_./\-~%+@!$`))
 	// NameStarts leaves out what a diff or a list puts in front of a line.
 	NameStarts = NewCharset(DigitChars + LetterChars + `_./\$`)
-	// WordChars make up the words of a log's margins.
+	// WordChars make up the words of a log's prefixes.
 	WordChars = WithUnicode(NewCharset(DigitChars + LetterChars + "_./-+@~"))
 )
 

@@ -51,12 +51,12 @@ type Text struct {
 // What goes wrong is the error of a read.
 func Decode(r io.Reader, limit Limits) Text {
 	const gzipMagic = "\x1f\x8b"
-	source := &meter{r: r, limit: limit}
+	source := &limitedReader{r: r, limit: limit}
 	text := Text{Reader: bufio.NewReader(source)}
-	// Peek's error is not lost: a meter repeats it to whoever reads on.
+	// Peek's error is not lost: a limitedReader repeats it to whoever reads on.
 	start, _ := text.Peek(len(gzipMagic))
 	for layers := 1; string(start) == gzipMagic; layers++ {
-		unzipped := &meter{limit: limit, zipped: source}
+		unzipped := &limitedReader{limit: limit, zipped: source}
 		if unzipped.r, unzipped.err = gzip.NewReader(text.Reader); layers > limit.GzipLayers {
 			unzipped.err = TooLarge("it is gzipped more than %d times over", limit.GzipLayers)
 		}
@@ -78,16 +78,16 @@ func EndedEarly(err error) bool {
 		errors.Is(err, gzip.ErrHeader) || errors.As(err, &corrupt)
 }
 
-// A meter fails once more has been read through it than the limits allow. Its first error is final.
-type meter struct {
+// A limitedReader fails once more has been read through it than the limits allow. Its first error is final.
+type limitedReader struct {
 	r      io.Reader
 	limit  Limits
-	zipped *meter // the input that r unzips, if it does
+	zipped *limitedReader // the input that r unzips, if it does
 	n      int64
 	err    error
 }
 
-func (m *meter) Read(p []byte) (n int, err error) {
+func (m *limitedReader) Read(p []byte) (n int, err error) {
 	if m.err != nil {
 		return 0, m.err
 	}

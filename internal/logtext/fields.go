@@ -53,21 +53,21 @@ func (l *layer) unwrapFields(outer Source, line []byte) bool {
 				start, end = from, to
 				found++
 			}
-		case start == 0 && l.carrier != "" && string(fieldName(line, from)) == l.carrier:
+		case start == 0 && l.field != "" && string(fieldName(line, from)) == l.field:
 			start, end = from, to
 		}
 	}
 	if start == 0 {
 		return false
 	}
-	if name := fieldName(line, start); string(name) != l.carrier {
-		l.carrier, l.split.terminated = string(name), false
+	if name := fieldName(line, start); string(name) != l.field {
+		l.field, l.split.terminated = string(name), false
 	}
 	if found > 1 {
 		l.readList(outer, line)
 		return true
 	}
-	m := &format{quoted: true, named: l.carrier != "", outer: outer, source: outer.With(line[:start], line[end:])}
+	m := &format{quoted: true, named: l.field != "", outer: outer, source: outer.With(line[:start], line[end:])}
 	l.readString(outer, m.source, line, start, end)
 	l.addFormat(m, line[:start], line[end:])
 	return true
@@ -85,7 +85,7 @@ func repeats(text, earlier []byte) bool {
 func (l *layer) readList(outer Source, line []byte) {
 	for from, to := range quotedStrings(line) {
 		isKey := lex.HasAt(line, to, `":`)
-		if !isKey && (string(fieldName(line, from)) == l.carrier || lex.HasAt(line, from, drained) || l.finder.Shows(line[from:to])) {
+		if !isKey && (string(fieldName(line, from)) == l.field || lex.HasAt(line, from, drained) || l.finder.Shows(line[from:to])) {
 			l.readString(outer, outer, line, from, to)
 		}
 	}

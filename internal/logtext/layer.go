@@ -22,9 +22,9 @@ type layer struct {
 	unsortedFormat *format
 	waiting        []*batch // those with lines in them
 
-	// carrier is the name of the field in which what is sought has come.
-	carrier string
-	split   splitLines
+	// field is the name of the one in which what is sought has come.
+	field string
+	split splitLines
 }
 
 func (l *layer) innermost() bool { return l.depth == maxNesting }
@@ -87,8 +87,8 @@ func (l *layer) readLine(outer Source, line, text []byte) (unread []byte) {
 // HTMLBreaks end the lines of a web page.
 var HTMLBreaks = []string{"<br>", "<br/>", "<br />"}
 
-// standIns are what editors and browsers put in the place of a newline or a space.
-var standIns = []struct{ in, of string }{{"\r", "\n"}, {"\u00a0", " "}}
+// substitutes are what editors and browsers put in the place of a newline or a space.
+var substitutes = []struct{ text, original string }{{"\r", "\n"}, {"\u00a0", " "}}
 
 // unwrap undoes one encoding of the line, if it has any, and has the inner layer read the result.
 func (l *layer) unwrap(outer Source, line []byte) bool {
@@ -112,9 +112,9 @@ func (l *layer) unwrap(outer Source, line []byte) bool {
 			return true
 		}
 	}
-	for _, stand := range standIns {
-		if lex.Contains(line, stand.in) {
-			l.inner().readLines(outer, bytes.ReplaceAll(line, []byte(stand.in), []byte(stand.of)))
+	for _, sub := range substitutes {
+		if lex.Contains(line, sub.text) {
+			l.inner().readLines(outer, bytes.ReplaceAll(line, []byte(sub.text), []byte(sub.original)))
 			return true
 		}
 	}

@@ -1,31 +1,37 @@
 package logtext
 
 import (
-	"fmt"
 	"math/rand/v2"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/stuckdump/stuckdump/internal/lex"
 )
 
-func TestTheQuickMatchOfAMarginAgreesWithTheSlowOne(t *testing.T) {
+func TestTemplatesMatchAsThePatternDoes(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for _, layout := range []string{"%s", "%s stderr F", "[pod/web-1/app] %s", `","time":"%s"}`, "%s web-1"} {
-		margin := func() string {
+	for _, layout := range []string{"TIME", "TIME stderr F", "[pod/web-1/app] TIME", `","time":"TIME"}`, "TIME größe-1", "TIME ID", `{"id":"ID","msg":"`} {
+		prefix := func(id string) string {
 			stamp := time.Unix(1798761599+random.Int64N(3), random.Int64N(1000)*1e6).UTC()
-			return fmt.Sprintf(layout, stamp.Format(time.RFC3339Nano))
+			return strings.NewReplacer("TIME", stamp.Format(time.RFC3339Nano), "ID", id).Replace(layout)
 		}
-		p := newPattern([]byte(margin()), nil)
+		p, quick := newPattern([]byte(prefix("xyz")), []string{"xyz"}), 0
 		for range 5000 {
-			line := []byte(margin() + []string{"", " main.f()", "0 main.f()", ": x"}[random.IntN(4)] + "\ngoroutine 1 [running]:")
+			id := "x" + strconv.FormatUint(random.Uint64(), 36)
+			line := []byte(prefix(id) + []string{"", " main.f()", "0 main.f()", ": x"}[random.IntN(4)])
 			if random.IntN(3) == 0 {
-				line[random.IntN(len(line))] = "2x -"[random.IntN(4)]
+				line[random.IntN(len(line))] = "2x -:\"\xcb"[random.IntN(7)]
 			}
+			line = append(line, "\ngoroutine 1 [running]:"...)
+			quick += lex.CountOf(p.matchTemplates(line) >= 0)
 			if want, got := p.matchParts(line, nil), p.match(line); got != want {
-				t.Fatalf("%q: the margin ends at %d, want %d", line, got, want)
+				t.Fatalf("%q: the prefix ends at %d, want %d", line, got, want)
 			}
 		}
-		if len(p.templates) == 0 {
-			t.Errorf("%s: the quick match was never used", layout)
+		if quick < 500 {
+			t.Errorf("%s: only %d lines fitted a template", layout, quick)
 		}
 	}
 }

@@ -101,10 +101,10 @@ var timestamp = lex.Regexp(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d
 
 // Time returns the time that the log gives the current line, if it gives one with a zone.
 func (s *Scanner) Time() time.Time {
-	const margin = 256
-	stamp := timestamp().Find(lex.FirstBytes(s.Line, margin))
+	const reach = 256
+	stamp := timestamp().Find(lex.FirstBytes(s.Line, reach))
 	if stamp == nil {
-		stamp = timestamp().Find(lex.LastBytes(s.Line, margin))
+		stamp = timestamp().Find(lex.LastBytes(s.Line, reach))
 	}
 	taken, _ := time.Parse(time.RFC3339, string(stamp))
 	return taken

@@ -47,7 +47,7 @@ func (s Source) varying(process Source) (words []string) {
 	return words
 }
 
-// maxAffix is how much of the text on either side of a row is looked at.
+// maxAffix is how much of a prefix or a suffix is looked at.
 const maxAffix = 2 << 10
 
 var (
@@ -83,7 +83,7 @@ func inSet(set map[string]bool, word []byte) bool {
 	return set[string(lower[:len(word)])]
 }
 
-// A word is text[start:end] of a margin.
+// A word is text[start:end] of a prefix or a suffix.
 type word struct {
 	start, end int
 	// number is set if it is a time or a counter, and naming if it may name a process.
@@ -156,18 +156,18 @@ func fieldValueEnd(text []byte, i int) int {
 	return lex.WordChars.Skip(text, i)
 }
 
-// With adds the words of a line's margins to the source of the text that holds the line.
-func (s Source) With(before, after []byte) Source {
+// With adds the words of a line's prefix and suffix to the source of the text that holds the line.
+func (s Source) With(prefix, suffix []byte) Source {
 	// A record this rich has cursors and ids that no rule could tell from names, and may order
 	// its fields anew on each line. But it also calls its origin by one of the usual names.
 	const richRecord = 10 // fields
-	margins := [][]byte{lex.LastBytes(before, maxAffix), lex.FirstBytes(after, maxAffix)}
-	rich := bytes.Count(margins[0], []byte(`":`))+bytes.Count(margins[1], []byte(`":`)) >= richRecord
+	affixes := [][]byte{lex.LastBytes(prefix, maxAffix), lex.FirstBytes(suffix, maxAffix)}
+	rich := bytes.Count(affixes[0], []byte(`":`))+bytes.Count(affixes[1], []byte(`":`)) >= richRecord
 	var words []string
 	var field []byte
-	for _, margin := range margins {
-		for w := range splitWords(margin) {
-			spelling, isKey := margin[w.start:w.end], lex.HasAt(margin, w.end, `":`)
+	for _, affix := range affixes {
+		for w := range splitWords(affix) {
+			spelling, isKey := affix[w.start:w.end], lex.HasAt(affix, w.end, `":`)
 			switch {
 			case rich && isKey:
 				field = spelling

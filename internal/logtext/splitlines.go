@@ -12,7 +12,7 @@ import (
 type splitLines struct {
 	held map[Source]*partialLine
 	size int
-	// terminated is set once the carrier field has ended a line with a newline.
+	// terminated is set once the layer's field has ended a line with a newline.
 	// From then on, a record that lacks one is a piece.
 	terminated bool
 }
@@ -65,7 +65,7 @@ func (p *splitLines) endLine(text []byte, start int) (ended []byte, whole bool) 
 func (l *layer) joinField(from Source, text []byte, hasNewline bool) []byte {
 	p := &l.split
 	if hasNewline {
-		p.terminated = l.carrier != ""
+		p.terminated = l.field != ""
 	} else if p.isPiece(text) {
 		l.hold(from, text, l.inner(), from)
 		return nil
