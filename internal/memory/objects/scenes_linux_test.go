@@ -41,7 +41,7 @@ var scenes = map[string]truth{
 	"workerPool":       {"receive 0/1", "none", "cause sends"},
 	"requestByValue":   {"receive 0/0", "none", "cause sends"},
 	"throughInterface": {"receive 0/0", "none", "cause closes"},
-	"fullQueue":        {"send 1/1", "none", "cause receives"},
+	"fullQueue":        {"send 1/1", "none", "cause receives, decoyOwner closes"},
 	"globalQueue":      {"send 0/0", "none", "cause receives"},
 	"queuedRequest":    {"receive 0/1", "none", "cause dequeues"},
 	"channelSemaphore": {"send 2/2", "none", "cause receives, causeInLoop receives"},
