@@ -31,28 +31,25 @@ type batch struct {
 	sampling    *sampling // nil if every run is examined
 }
 
-// A subject is what a batch may read of a request without wd.mu.
+// A subject is a request with what the batch may read of its run without wd.mu.
 type subject struct {
-	req    *request
-	run    *run
-	missed *scheduledJob
-	facts  diagnosis.Run
+	*request
+	facts diagnosis.Run
 }
-
-func (s subject) isPreview() bool { return s.req.purpose == forPreview }
 
 // newBatch needs wd.mu.
 func newBatch(wd *Watchdog, requests []*request, now instant) *batch {
 	b := &batch{wd: wd, began: now, subjects: make([]subject, len(requests))}
 	for i, req := range requests {
-		s := &b.subjects[i]
-		*s = subject{req: req, run: req.run, missed: req.missed}
-		if r := req.run; req.missed == nil {
-			s.facts = liveRun{r, r.start}.facts(now)
-			s.facts.Overdue, s.facts.Abort = r.late.overdue(), req.purpose == forReset
-		}
+		facts := liveRun{req.run, req.run.start}.facts(now)
+		facts.Overdue, facts.Abort = req.run.late.overdue(), req.purpose == forReset
+		b.subjects[i] = subject{req, facts}
 	}
 	return b
+}
+
+func (b *batch) has(p purpose) bool {
+	return slices.ContainsFunc(b.subjects, func(s subject) bool { return s.purpose == p })
 }
 
 func (r liveRun) facts(now instant) diagnosis.Run {
@@ -69,55 +66,43 @@ func (b *batch) run() {
 		before = capture.CPUTime(b.chooseSamples)
 	}
 	// A context's deadline does not wait for the capture.
-	if b.wd.noMemory == nil && len(b.subjects) <= maxStacksOnly && slices.ContainsFunc(b.subjects, subject.isPreview) {
+	if b.wd.noMemory == nil && len(b.subjects) <= maxStacksOnly && b.has(forPreview) {
 		before += capture.CPUTime(b.diagnoseStacks)
 	}
 	var spent capture.Result
 	if len(b.subjects) > 0 {
-		spent = q.take(context.Background(), capture.Request{Goroutines: b.goroutines(), PauseBudget: b.pauseBudget, Answer: b.diagnose})
+		spent = q.take(context.Background(), capture.Request{
+			Goroutines: goroutinesOf(b.subjects), PauseBudget: b.pauseBudget, NoReset: !b.has(forReset), Answer: b.diagnose,
+		})
 	}
 	spent.CPU += before
 	b.wd.locked(func(now instant) { q.finish(b, spent, now) })
 }
 
-// goroutines returns those that the requests are about.
-func (b *batch) goroutines() []capture.Goroutine {
-	b.chooseBlockers(nil)
-	wanted := make([]capture.Goroutine, 0, len(b.subjects))
-	for i := range b.subjects {
-		s := &b.subjects[i]
-		if s.run != nil {
-			wanted = append(wanted, s.run.goroutine)
-		}
-		if s.missed == nil {
-			if addr, ok := s.run.values().Value(http.LocalAddrContextKey).(net.Addr); ok {
-				s.facts.ServedAt = addr.String()
-			}
-		} else {
-			workers := s.missed.recentWorkers()
-			wanted = append(wanted, workers[:]...)
-		}
+func goroutinesOf(subjects []subject) []capture.Goroutine {
+	goroutines := make([]capture.Goroutine, len(subjects))
+	for i, s := range subjects {
+		goroutines[i] = s.run.goroutine
 	}
-	return slices.DeleteFunc(wanted, func(g capture.Goroutine) bool { return g.ID == 0 })
+	return goroutines
 }
 
 // diagnoseStacks reads nothing but the runs' own stacks, which is quick and waits for no other capture.
 // If it fails, they are no worse off.
 func (b *batch) diagnoseStacks() {
 	_ = panics.Catch(func() {
-		dump, err := b.wd.captures.readStacks(b.goroutines())
+		dump, err := b.wd.captures.readStacks(goroutinesOf(b.subjects))
 		if err != nil {
 			return
 		}
-		runs, indexOf := b.runsIn(dump)
-		found := diagnosis.Runs(dump, runs)
+		found := b.diagnoseRuns(dump)
 		b.wd.locked(func(instant) {
 			for _, s := range b.subjects {
-				if s.missed != nil || s.req.finding != nil || found[indexOf[s.run]].Finding == nil {
+				if s.finding != nil || found[s.run].Finding == nil {
 					continue
 				}
-				f := withEvidence(found[indexOf[s.run]].Finding, "Only the run's own stack could be read in time, so what is behind its wait is not known.")
-				s.req.record(result{finding: f, stackOnly: true})
+				f := withEvidence(found[s.run].Finding, "Only the run's own stack could be read in time, so what is behind its wait is not known.")
+				s.record(result{finding: f, stackOnly: true})
 			}
 		})
 	})
@@ -131,24 +116,16 @@ func (b *batch) diagnose(dump *stackdump.Dump) (complete bool) {
 		kernel.FindOwners(ctx, 0, &stackdump.Dump{Goroutines: dump.Goroutines})
 		cancel()
 	}
-	b.chooseBlockers(dump)
-	runs, indexOf := b.runsIn(dump)
-	found := diagnosis.Runs(dump, runs)
+	found := b.diagnoseRuns(dump)
 	if b.sampling != nil {
-		b.sampling.note(func(r *run) *diagnose.Finding { return found[indexOf[r]].Finding }, b.began, b.wd.now())
+		b.sampling.note(found, b.began, b.wd.now())
 	}
 
 	complete = true
 	b.wd.locked(func(instant) {
 		for _, s := range b.subjects {
-			if s.req.run != s.run {
-				s.req.run, s.req.result = s.run, result{}
-			}
-			if s.run == nil {
-				continue
-			}
-			if seen := found[indexOf[s.run]]; s.req.record(result{finding: seen.Finding}) {
-				s.req.owned, s.req.notOwned, complete = seen.Owned, seen.NotOwned, complete && seen.Complete
+			if seen := found[s.run]; s.record(result{finding: seen.Finding}) {
+				s.owned, s.notOwned, complete = seen.Owned, seen.NotOwned, complete && seen.Complete
 			}
 		}
 		if b.sampling != nil {
@@ -192,8 +169,8 @@ func withEvidence(f *diagnose.Finding, sentence string) *diagnose.Finding {
 	return f
 }
 
-// runsIn lists each subject once, with the runs nested in it for the whole of the capture, and then the bystanders.
-func (b *batch) runsIn(dump *stackdump.Dump) (runs []diagnosis.Run, indexOf map[*run]int) {
+// diagnoseRuns diagnoses each subject's run, given the runs nested in it for the whole of the capture, and the bystanders.
+func (b *batch) diagnoseRuns(dump *stackdump.Dump) map[*run]diagnosis.RunFinding {
 	nested := map[*run][]liveRun{}
 	for _, r := range b.wd.runs.filter(func(r *run) bool { return r.outer != nil && r.start <= b.began }) {
 		nested[r.outer] = append(nested[r.outer], r)
@@ -208,13 +185,15 @@ func (b *batch) runsIn(dump *stackdump.Dump) (runs []diagnosis.Run, indexOf map[
 		}
 		return inner
 	}
-	runs, indexOf = make([]diagnosis.Run, 0, len(b.subjects)), make(map[*run]int, len(b.subjects))
+	runs, indexOf := make([]diagnosis.Run, 0, len(b.subjects)), make(map[*run]int, len(b.subjects))
 	for _, s := range b.subjects {
-		if _, listed := indexOf[s.run]; s.run == nil || listed {
+		if i, listed := indexOf[s.run]; listed {
+			runs[i].Abort = runs[i].Abort || s.facts.Abort
 			continue
 		}
-		if s.facts.Nested = within(s.run); s.missed == nil {
-			s.facts.Elapsed += now.sub(b.began)
+		s.facts.Nested, s.facts.Elapsed = within(s.run), s.facts.Elapsed+now.sub(b.began)
+		if addr, ok := s.run.values().Value(http.LocalAddrContextKey).(net.Addr); ok {
+			s.facts.ServedAt = addr.String()
 		}
 		indexOf[s.run], runs = len(runs), append(runs, s.facts)
 	}
@@ -225,7 +204,11 @@ func (b *batch) runsIn(dump *stackdump.Dump) (runs []diagnosis.Run, indexOf map[
 			runs = append(runs, facts)
 		}
 	}
-	return runs, indexOf
+	found, byRun := diagnosis.Runs(dump, runs), make(map[*run]diagnosis.RunFinding, len(indexOf))
+	for r, i := range indexOf {
+		byRun[r] = found[i]
+	}
+	return byRun
 }
 
 // bystanders returns the runs that a subject may be waiting behind, so that their jobs are known with no help from labels.

@@ -89,8 +89,7 @@ func (j *Job) run(ctx context.Context, spec *Spec, lim limit, fn func(context.Co
 		j.wd.warn(j.name, fmt.Sprintf("job %q asks for action but states no limit, so its runs are only reported: "+
 			"set Spec.Deadline or Spec.MaxSilence", j.name), nil)
 	}
-	scheduled := j.scheduled.Load()
-	goroutine := j.wd.currentGoroutine(scheduled != nil)
+	scheduled, goroutine := j.scheduled.Load(), j.wd.currentGoroutine()
 	if scheduled != nil {
 		scheduled.started(goroutine)
 	}

@@ -37,7 +37,11 @@ func (s *scheduledJob) updateMiss(now instant) {
 	}
 	if isNew || a.reminderDue {
 		a.reminderDue = false
-		s.requestBlocker(now)
+		if blocker := s.blocker(); blocker != nil && blocker.shard.noticeIfHeld(blocker) {
+			blocker.request(forMissedRun, now).missed = s
+		} else {
+			s.reportMissed(nil, nil)
+		}
 	}
 }
 
@@ -74,11 +78,8 @@ func (s *scheduledJob) reportMissed(blocker *run, finding *diagnose.Finding) {
 	var why string
 	var cause *incident.Incident
 	switch {
-	case a.blocker == job:
-		why = "its own last run is still under way"
-		if blocker.late != nil {
-			cause = blocker.late.incident
-		}
+	case blocker != nil && blocker.job == job:
+		why, cause = "its own last run is still under way", blocker.late.incident
 	case last.panic != nil && blocker == nil:
 		why, cause = "its last run panicked, and its scheduler may have lost the job with it", last.incident
 		e.Finding, e.BlockedBy = new(*last.panic), ""

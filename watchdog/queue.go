@@ -102,7 +102,7 @@ func (q *captureQueue) expire(now instant) {
 	settle := func(req *request) bool {
 		if !req.expired && !req.isObsolete() && q.expiryOf(req) <= now.add(expirySlack) {
 			req.expired, req.missing = true, cmp.Or(req.missing, why)
-			if mayRead && req.finding == nil && req.purpose != forMissedRun && len(unread) < maxStacksOnly {
+			if mayRead && req.finding == nil && len(unread) < maxStacksOnly {
 				unread = append(unread, req)
 			} else {
 				expired = append(expired, req)
@@ -143,7 +143,7 @@ func (q *captureQueue) start(now instant) {
 	q.wantAt, q.previewAt = never, never
 	q.started, q.startedAt = q.started+1, now
 
-	perJob, resets := map[*Job]int{}, false
+	perJob, resets := map[*Job]int{}, b.has(forReset)
 	for _, req := range q.serving {
 		if req.purpose != forMissedRun && req.purpose != forPreview {
 			perJob[req.run.job]++
@@ -151,7 +151,6 @@ func (q *captureQueue) start(now instant) {
 		if req.precedesCancel() || req.purpose == forShutdown {
 			b.pauseBudget = min(b.pauseBudget, cancelTimeout/3) // Nothing can be done while the world is stopped.
 		}
-		resets = resets || req.purpose == forReset
 	}
 	for job, n := range perJob {
 		job.backoff.captured(n > 1 || job.overdue > manyRuns, now)

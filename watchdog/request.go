@@ -42,7 +42,7 @@ const (
 	forPreview
 	forReminder
 	forShutdown
-	// forMissedRun is for the run that keeps a due run from starting. The capture chooses that run.
+	// forMissedRun is for the run that keeps a due run from starting.
 	forMissedRun
 )
 
@@ -84,6 +84,7 @@ const (
 	returned   = "it returned before its stack could be captured"
 )
 
+// isObsolete reports whether the request needs no answer. A missed run is reported even if its blocker has gone.
 func (req *request) isObsolete() bool { return req.purpose != forMissedRun && req.run.hasReturned() }
 
 // precedesCancel reports whether a cancel may be waiting for the request.
@@ -112,6 +113,8 @@ func (r *run) request(p purpose, now instant) *request {
 		req.wantAt, req.expireAt = r.previewWantedAt(), r.limitAt().add(previewTimeout)
 	case forReminder:
 		req.wantAt, req.expireAt = now, now.add(longTimeout)
+	case forMissedRun:
+		req.wantAt, req.expireAt = now, now.add(cancelTimeout)
 	case forShutdown:
 		req.wantAt, req.expireAt = now, now.add(shutdownTimeout)
 	}
@@ -135,6 +138,8 @@ func (req *request) answer(now instant) {
 	r := req.run
 	switch {
 	case req.isObsolete():
+	case req.purpose == forMissedRun && r.hasReturned():
+		req.missed.reportMissed(nil, nil)
 	case req.purpose == forMissedRun:
 		req.missed.reportMissed(req.run, req.finding)
 	case req == r.late.step:

@@ -30,7 +30,7 @@ type run struct {
 	inherited *attrScope
 	labels    *cachedLabels
 	id        uint64
-	goroutine capture.Goroutine // where memory is not read, known for scheduled jobs only
+	goroutine capture.Goroutine // where memory is not read, known only once a job has a Schedule
 	shard     *shard
 	canceler  canceler
 	proxy     *parentProxy // if set, the canceler was made as the run began

@@ -101,8 +101,6 @@ func (t *runTable) filter(keep func(*run) bool) (runs []liveRun) {
 	return runs
 }
 
-func (t *runTable) all() []liveRun { return t.filter(func(*run) bool { return true }) }
-
 func (t *runTable) len() (n int) {
 	t.eachShard(func(s *shard) { n += len(s.queue) })
 	return n
@@ -146,6 +144,16 @@ func (s *shard) noticeLeaving(r *run, now instant) (unchecked bool) {
 	r.notice()
 	r.late.returned.Store(true)
 	return r.checkAt < now
+}
+
+// noticeIfHeld reports false if r has left. It needs wd.mu.
+func (s *shard) noticeIfHeld(r *run) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if r.index >= 0 {
+		r.notice()
+	}
+	return r.index >= 0
 }
 
 func (s *shard) remove(r *run) {

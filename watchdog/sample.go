@@ -48,24 +48,18 @@ func (b *batch) chooseSamples() {
 	sampling := b.sampling
 	sampling.examined, sampling.unexamined = map[stackGroup][]subject{}, map[stackGroup][]*request{}
 	maps.DeleteFunc(sampling.samples, func(_ stackGroup, s sample) bool { return b.began > s.until })
-	goroutines := make([]capture.Goroutine, 0, len(b.subjects))
-	for _, s := range b.subjects {
-		if s.mayShare() {
-			goroutines = append(goroutines, s.run.goroutine)
-		}
-	}
 	var digests map[uint64]uint64
 	// If this fails, every run is examined, by a capture that reports its own failures.
-	_ = panics.Catch(func() { digests, _ = capture.DigestStacks(context.Background(), goroutines) })
+	_ = panics.Catch(func() { digests, _ = capture.DigestStacks(context.Background(), goroutinesOf(b.subjects)) })
 
 	b.subjects = slices.DeleteFunc(b.subjects, func(s subject) bool {
 		digest, read := digests[s.facts.Goroutine]
-		if !read || !s.mayShare() {
+		if !read || s.purpose == forReset {
 			return false
 		}
 		group := stackGroup{s.run.job, digest}
 		if _, known := sampling.samples[group]; known || len(sampling.examined[group]) == sampleSize {
-			sampling.unexamined[group] = append(sampling.unexamined[group], s.req)
+			sampling.unexamined[group] = append(sampling.unexamined[group], s.request)
 			return true
 		}
 		sampling.examined[group] = append(sampling.examined[group], s)
@@ -75,24 +69,22 @@ func (b *batch) chooseSamples() {
 		sampling.share()
 		for group := range sampling.unexamined {
 			for _, s := range sampling.examined[group] {
-				if s.req.purpose != forShutdown {
-					s.req.expireAt = s.req.expireAt.add(sampleTimeout)
+				if s.purpose != forShutdown {
+					s.expireAt = s.expireAt.add(sampleTimeout)
 				}
 			}
 		}
 	})
 }
 
-func (s subject) mayShare() bool { return s.missed == nil && !s.facts.Abort }
-
 // note makes a sample of each group's examined runs.
-func (s *sampling) note(findingOf func(*run) *diagnose.Finding, began, now instant) {
+func (s *sampling) note(found map[*run]diagnosis.RunFinding, began, now instant) {
 	until := now.add(min(max(sampleLifeFactor*now.sub(began), minSampleLife), maxSampleLife))
 	for group, subjects := range s.examined {
 		var findings []*diagnose.Finding
 		for _, examined := range subjects {
-			if r := examined.run; findingOf(r) != nil && r.shard.holds(r) {
-				findings = append(findings, findingOf(r))
+			if r := examined.run; found[r].Finding != nil && r.shard.holds(r) {
+				findings = append(findings, found[r].Finding)
 			}
 		}
 		if len(findings) > 0 {

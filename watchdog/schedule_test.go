@@ -79,33 +79,24 @@ func TestAHungRunBlocksItsOwnSuccessors(t *testing.T) {
 
 func TestBlameGoesToTheJobOnTheSameWorker(t *testing.T) {
 	long := watchdog.Spec{Deadline: time.Hour}
-	scheduled := minutely
-	scheduled.MaxLate = time.Hour
-	for name, c := range map[string]struct {
-		config  watchdog.Config
-		blocker watchdog.Spec
-	}{"unscheduled blocker": {watchdog.Config{}, long}, "profile only": {watchdog.Config{PauseBudget: -1}, scheduled}} {
-		t.Run(name, func(t *testing.T) {
-			inBubble(t, c.config, func(t *testing.T, r *rig) {
-				shared, other := worker(t), worker(t)
-				other(r.Job("unrelated", long), r.hang)
-				starved := r.Job("starved", minutely)
-				shared(starved, succeed)
-				pass(time.Minute)
-				shared(r.Job("hog", c.blocker), sleepFor(30*time.Second))
-				shared(starved, succeed)
-				pass(31 * time.Second)
-				events := r.WantTypes(report.Missed, report.Resumed)
-				expectEqual(t, "blocked by", events[0].BlockedBy, "hog")
-				expectCause(t, events[0], diagnose.Sleep, "sleepFor")
-				expectEqual(t, "late", events[1].Late, 30*time.Second)
-			})
-		})
-	}
+	everyWay(t, func(t *testing.T, r *rig) {
+		shared, other := worker(t), worker(t)
+		other(r.Job("unrelated", long), r.hang)
+		starved := r.Job("starved", minutely)
+		shared(starved, succeed)
+		pass(time.Minute)
+		shared(r.Job("hog", long), sleepFor(30*time.Second))
+		shared(starved, succeed)
+		pass(31 * time.Second)
+		events := r.WantTypes(report.Missed, report.Resumed)
+		expectEqual(t, "blocked by", events[0].BlockedBy, "hog")
+		expectCause(t, events[0], diagnose.Sleep, "sleepFor")
+		expectEqual(t, "late", events[1].Late, 30*time.Second)
+	})
 }
 
 func TestBlameNeedsEvidence(t *testing.T) {
-	inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
+	everyWay(t, func(t *testing.T, r *rig) {
 		first, second := worker(t), worker(t)
 		job := r.Job("report", minutely)
 		first(job, succeed)

@@ -32,6 +32,7 @@ type Watchdog struct {
 	// noMemory is why runs are not captured through the process's memory, or nil if they are.
 	noMemory       error
 	warnedNoMemory atomic.Bool
+	anySchedule    atomic.Bool
 
 	closed  atomic.Bool
 	closing chan struct{} // closed with closed
@@ -103,6 +104,9 @@ func (wd *Watchdog) Job(name string, spec Spec) *Job {
 	if spec.Abort && wd.noMemory != nil && !wd.warnedNoMemory.Swap(true) {
 		wd.warn(name, fmt.Sprintf("job %q asks for Abort, but this process's memory is not read (%v): a connection can be reset "+
 			"only on Linux, and only while a full dump fits Config.PauseBudget", name, wd.noMemory), nil)
+	}
+	if spec.Schedule != nil {
+		wd.anySchedule.Store(true)
 	}
 	job, listed := wd.jobs.obtain(wd, name, &spec)
 	if listed {

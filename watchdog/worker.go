@@ -6,19 +6,23 @@ import (
 	"slices"
 	"strconv"
 	"sync/atomic"
+	"time"
 
 	"github.com/stuckdump/stuckdump/internal/capture"
 )
 
-// maxNotedWorkers bounds misses.lastRunOn.
-const maxNotedWorkers = 4096
+const (
+	// maxNotedWorkers bounds misses.lastRunOn.
+	maxNotedWorkers = 4096
+	runOnLife       = 100 * time.Millisecond
+)
 
-// currentGoroutine costs a traceback where memory is not read, so there it is zero unless it is needed.
-func (wd *Watchdog) currentGoroutine(needed bool) (g capture.Goroutine) {
+// currentGoroutine costs a traceback where memory is not read, so there it is zero until a job has a Schedule.
+func (wd *Watchdog) currentGoroutine() (g capture.Goroutine) {
 	if wd.noMemory == nil {
 		return capture.Current()
 	}
-	if needed {
+	if wd.anySchedule.Load() {
 		g.ID = idFromTraceback()
 	}
 	return g
@@ -50,6 +54,39 @@ func (s *scheduledJob) noteWorker(worker capture.Goroutine) {
 	}
 }
 
+// blocker returns the run that is known to keep the job from starting, or nil. That is its own run, or
+// the one on the goroutine that ran it last, unless another of its workers is free. It needs wd.mu.
+func (s *scheduledJob) blocker() *run {
+	if own := s.current.Load(); own != nil && !own.exempt.Load() {
+		return own
+	}
+	wd, workers := s.job.wd, s.recentWorkers()
+	runOn, pool := wd.outermostRuns(), workers[0].Status().Entry
+	for _, worker := range workers[1:] {
+		// A goroutine that is no worker, such as main, may have run the job once.
+		status := worker.Status()
+		if worker.ID != 0 && runOn[worker.ID] == nil && (wd.noMemory != nil || status.Alive && status.Entry == pool) {
+			return nil
+		}
+	}
+	return runOn[workers[0].ID]
+}
+
+// outermostRuns returns the outermost run on each goroutine, as of a moment ago: many jobs may be missed at once.
+func (wd *Watchdog) outermostRuns() map[uint64]*run {
+	if wd.misses.runOn == nil {
+		runOn := map[uint64]*run{}
+		for _, r := range wd.runs.filter(func(r *run) bool { return r.goroutine.ID != 0 }) {
+			if other := runOn[r.goroutine.ID]; other == nil || r.start < other.start {
+				runOn[r.goroutine.ID] = r.run
+			}
+		}
+		wd.misses.runOn = runOn
+		wd.after(runOnLife, func(instant) { wd.misses.runOn = nil })
+	}
+	return wd.misses.runOn
+}
+
 // misses is what a watchdog keeps while any job is missing a due run. It is guarded by wd.mu.
 type misses struct {
 	jobs int
@@ -58,6 +95,7 @@ type misses struct {
 	// lastRunOn has, by goroutine, the last run that was under way then. If the missing job starts on
 	// that goroutine, that run held it up, even if the job has never run before.
 	lastRunOn map[uint64]endedRun
+	runOn     map[uint64]*run // see outermostRuns
 }
 
 type endedRun struct {
@@ -77,20 +115,18 @@ func (m *misses) remove() {
 	}
 }
 
-// noteEndDuringMiss is called on the run's own goroutine.
 func (r *run) noteEndDuringMiss(missedAt instant) {
 	r.shard.mu.Lock()
 	spansMiss := r.start < missedAt
 	r.shard.mu.Unlock()
-	if !spansMiss {
+	if !spansMiss || r.goroutine.ID == 0 {
 		return
 	}
 	wd := r.job.wd
-	worker := wd.currentGoroutine(true)
 	wd.locked(func(now instant) {
 		if wd.misses.lastRunOn == nil || len(wd.misses.lastRunOn) >= maxNotedWorkers {
 			wd.misses.lastRunOn = map[uint64]endedRun{}
 		}
-		wd.misses.lastRunOn[worker.ID] = endedRun{r.job.name, now}
+		wd.misses.lastRunOn[r.goroutine.ID] = endedRun{r.job.name, now}
 	})
 }
