@@ -23,7 +23,7 @@ func (h healthyRuns) RunsWithin(name string, d time.Duration) (found bool) {
 	if job == nil {
 		return false
 	}
-	if ticks := job.ticks.Load(); ticks != nil && ticks.interval <= d {
+	if s := job.scheduled.Load(); s != nil && s.isDueWithin(d) {
 		return true
 	}
 	inTime := func(r *run) bool { return r.job == job && !r.exempt.Load() && (r.late == nil || !r.late.overdue()) }

@@ -117,7 +117,9 @@ func (s *scheduledJob) clearMiss(why string) {
 	if a.incident != nil {
 		e := s.missEvent(report.Resumed)
 		e.Summary = fmt.Sprintf("job %q is no longer missing, %s after it was due", s.job.name, roughly(e.Late))
-		if a.blockedBy != "" {
+		if a.blockedBy == s.job.name {
+			e.Summary += " and held up by its own last run"
+		} else if a.blockedBy != "" {
 			e.Summary += fmt.Sprintf(" and held up by job %q", a.blockedBy)
 		}
 		e.Summary += ": " + why

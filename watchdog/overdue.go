@@ -101,8 +101,8 @@ func (r *run) becomeOverdue(now instant) {
 	if r.brokeStatedLimit() {
 		r.addToBreaker()
 	}
-	if s := r.job.scheduled.Load(); s != nil && r.job.isTicking() {
-		s.watcher.Skipping()
+	if s := r.job.scheduled.Load(); s != nil {
+		s.overdue()
 	}
 	if r.late.isFull() && r.limit.previewed && !r.silent.Load() {
 		// The context's end is unwinding the run by now, so the preview is the better evidence.

@@ -112,16 +112,34 @@ func TestHowLongTheAllClearOfABusyJobTakes(t *testing.T) {
 	}
 }
 
-func TestALateRunOfARareJobIsOverWhenItReturns(t *testing.T) {
+func TestLateRunsThatMakeASchedulerSkipTheNextAreOneIncident(t *testing.T) {
 	inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
-		job := r.Job("report", watchdog.Spec{Deadline: time.Minute})
-		for _, length := range []time.Duration{time.Second, time.Second, 90 * time.Second} {
-			pass(time.Hour)
-			job.RunAndLog(t.Context(), sleepFor(length))
+		spec := minutely
+		spec.Deadline = time.Minute
+		job := r.Job("report", spec)
+		for _, length := range []time.Duration{150 * time.Second, time.Second} {
+			for range 20 {
+				job.RunAndLog(t.Context(), sleepFor(length))
+				pass(time.Until(spec.Schedule.Next(time.Now())))
+			}
+			r.wantOneIncident(t, length == time.Second)
 		}
-		r.WantTypes(report.Overrun, report.Ended)
-		r.wantOneIncident(t, true)
 	})
+}
+
+func TestALateRunOfARareJobIsOverWhenItReturns(t *testing.T) {
+	hourly := scheduleFunc(func(t time.Time) time.Time { return t.Add(time.Hour) })
+	for _, schedule := range []watchdog.Schedule{nil, hourly} {
+		inBubble(t, watchdog.Config{}, func(t *testing.T, r *rig) {
+			job := r.Job("report", watchdog.Spec{Deadline: time.Minute, Schedule: schedule})
+			for _, length := range []time.Duration{time.Second, time.Second, 90 * time.Second} {
+				pass(time.Hour)
+				job.RunAndLog(t.Context(), sleepFor(length))
+			}
+			r.WantTypes(report.Overrun, report.Ended)
+			r.wantOneIncident(t, true)
+		})
+	}
 }
 
 func TestShutdownEndsAnIncidentThatWasOpenOnlyInCaseOfMore(t *testing.T) {

@@ -3,6 +3,7 @@ package watchdog
 import (
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"github.com/stuckdump/stuckdump/internal/capture"
 	"github.com/stuckdump/stuckdump/internal/schedule"
@@ -65,6 +66,23 @@ func (j *Job) PassOver() {
 func (s *scheduledJob) started(worker capture.Goroutine) {
 	s.noteWorker(worker)
 	s.watcher.Started()
+}
+
+// overdue notes that a run is. It needs wd.mu.
+func (s *scheduledJob) overdue() {
+	if s.job.isTicking() {
+		s.watcher.Skipping()
+	} else {
+		s.watcher.Wake() // so that isDueWithin has its answer when the run ends
+	}
+}
+
+// isDueWithin reports whether the job's next run is known to be. It needs wd.mu.
+func (s *scheduledJob) isDueWithin(d time.Duration) bool {
+	if ticks := s.job.ticks.Load(); ticks != nil {
+		return ticks.Next(s.job.wd.lockedAt).Sub(s.job.wd.lockedAt) <= d
+	}
+	return !s.watcher.HasNewStart() && !s.state.NextDue.IsZero() && s.state.NextDue.Sub(s.job.wd.lockedAt) <= d
 }
 
 // ended notes a run's end, which may be why the next is missed.

@@ -79,7 +79,7 @@ func (inc *Incident) Leave(e report.Event, cutShort bool) {
 	inc.running -= e.Count
 	if cutShort {
 		inc.holdOpen(untilWell, e.Time)
-	} else if e.Type == report.Ended && inc.isIdle() && inc.hold == notHeld && inc.isLikelyToRecur() {
+	} else if e.Type == report.Ended && inc.running == 0 && inc.hold == notHeld && inc.isLikelyToRecur() {
 		inc.holdOpen(mayRecur, e.Time)
 	}
 	inc.fold(e)

@@ -92,12 +92,15 @@ func (w *Watcher) Stop() {
 func Refresh(watchers []*Watcher) {
 	var pending []<-chan struct{}
 	for _, w := range watchers {
-		if w.isCounting() || w.lastStart.Load() != w.reportedStart.Load() {
+		if w.isCounting() || w.HasNewStart() {
 			pending = append(pending, w.compareSoon())
 		}
 	}
 	await(pending...)
 }
+
+// HasNewStart reports whether a run has started since the last State, whose NextDue is then out of date.
+func (w *Watcher) HasNewStart() bool { return w.lastStart.Load() != w.reportedStart.Load() }
 
 // isCounting reports whether due runs count as missed, which makes the next start news.
 func (w *Watcher) isCounting() bool { return w.late.Load() || w.skippingFrom.Load() != nil }
