@@ -1,4 +1,4 @@
-// Package watchdog tracks each run of a job against its deadline. When one overruns, it looks at
+// Package watchdog tracks each run of a job against its deadline. When one overruns, it reads
 // the process's stacks, logs what the run waits for and where, and cancels it if asked to.
 //
 //	wd := watchdog.New(watchdog.Config{Logger: logger})
@@ -7,6 +7,6 @@
 //
 // A healthy run costs no goroutine and no timer, and an idle watchdog has no goroutine either.
 //
-// The package decides when to look and what to do about it. It imports stackdump, diagnose,
-// report and, under internal, capture, kernel, incident and outbox for the rest, and no scheduler.
+// The package decides when to capture a run's stack and what to do about it: see the states in
+// overdue.go. It imports the root module's other packages for the rest, and no scheduler.
 package watchdog
