@@ -206,34 +206,6 @@ func TestAmongManyGoroutinesTheProfileAloneNamesTheCause(t *testing.T) {
 	}
 }
 
-func TestAPileOfHandlersHasItsUpstreamAsPeerAndNotItsOwnServer(t *testing.T) {
-	const requests = 100
-	wd, events := watchtest.NewWith(t, watchdog.Config{PauseBudget: -1})
-	upstream, client := newUpstream(t), newClient(t)
-	job := wd.Job("quote", watchdog.Spec{Deadline: 2 * time.Second})
-	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		_ = job.Run(r.Context(), func(ctx context.Context) error { return syncInvoices(ctx, client, upstream.URL) })
-	}))
-	defer server.Close()
-	var callers sync.WaitGroup
-	defer callers.Wait()
-	defer server.CloseClientConnections()
-	for range requests {
-		time.Sleep(time.Millisecond) // so that they fall due over several captures
-		callers.Go(func() {
-			if response, err := server.Client().Get(server.URL); err == nil {
-				response.Body.Close()
-			}
-		})
-	}
-	events.AwaitCount(report.Overrun, requests)
-	for _, alarm := range events.OfType(report.Overrun) {
-		if runtime.GOOS == "linux" && alarm.Finding.LikelyPeer != upstream.Addr {
-			t.Errorf("want the likely peer %s, got:\n%v", upstream.Addr, alarm)
-		}
-	}
-}
-
 func TestZapSamplingLosesNoAlert(t *testing.T) {
 	logger, logged := productionLogger(t)
 	wd, _ := watchtest.NewWith(t, watchdog.Config{Logger: logger})

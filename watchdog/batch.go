@@ -2,8 +2,6 @@ package watchdog
 
 import (
 	"context"
-	"net"
-	"net/http"
 	"slices"
 	"time"
 
@@ -192,9 +190,6 @@ func (b *batch) diagnoseRuns(dump *stackdump.Dump) map[*run]diagnosis.RunFinding
 			continue
 		}
 		s.facts.Nested, s.facts.Elapsed = within(s.run), s.facts.Elapsed+now.sub(b.began)
-		if addr, ok := s.run.values().Value(http.LocalAddrContextKey).(net.Addr); ok {
-			s.facts.ServedAt = addr.String()
-		}
 		indexOf[s.run], runs = len(runs), append(runs, s.facts)
 	}
 	for _, r := range b.bystanders(dump) {

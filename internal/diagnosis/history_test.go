@@ -133,8 +133,8 @@ func TestRetryLoops(t *testing.T) {
 	}
 }
 
-func TestPiles(t *testing.T) {
-	pile := func(state string, frames []string, ids func(look int) (from, to int)) func(*builder, int) {
+func TestOnlyANumberThatKeepsGrowingIsStuck(t *testing.T) {
+	waiters := func(state string, frames []string, ids func(look int) (from, to int)) func(*builder, int) {
 		return func(d *builder, look int) {
 			for id, to := ids(look); id < to; id++ {
 				g := d.add(state, frames...)
@@ -145,13 +145,17 @@ func TestPiles(t *testing.T) {
 	}
 	leak := []string{"runtime.chansend1", "main.fetch.func1"}
 	growing := func(look int) (int, int) { return 0, 2 + 2*min(look, 20) }
-	expectStuckFrom(t, "a leak", watch(40, pile("chan send", leak, growing)), 12)
+	firsts := watch(40, waiters("chan send", leak, growing))
+	expectStuckFrom(t, "a leak", firsts, 12)
+	if !slices.Contains(firsts[12].Evidence, "Their number keeps growing: from 2 to 26 over 13 samples.") {
+		t.Error(firsts[12].Evidence)
+	}
 	for name, fill := range map[string]func(*builder, int){
-		"a queue that moves": pile("chan send", leak, func(look int) (int, int) { return look, 2 + 3*look }),
-		"a burst":            pile("chan send", leak, func(look int) (int, int) { return 0, 2 + 50*min(look, 2) }),
-		"a slow trickle":     pile("chan send", leak, func(look int) (int, int) { return 0, 2 + look/3 }),
-		"clients that come":  pile("IO wait", under(socketRead, "main.serve"), growing),
-		"subscribers":        pile("chan receive", under(receive, "main.(*client).writePump"), growing),
+		"a queue that moves": waiters("chan send", leak, func(look int) (int, int) { return look, 2 + 3*look }),
+		"a burst":            waiters("chan send", leak, func(look int) (int, int) { return 0, 2 + 50*min(look, 2) }),
+		"a slow trickle":     waiters("chan send", leak, func(look int) (int, int) { return 0, 2 + look/3 }),
+		"clients that come":  waiters("IO wait", under(socketRead, "main.serve"), growing),
+		"subscribers":        waiters("chan receive", under(receive, "main.(*client).writePump"), growing),
 	} {
 		expectStuckFrom(t, name, watch(40, fill), -1)
 	}

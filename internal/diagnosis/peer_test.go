@@ -20,29 +20,13 @@ func TestLikelyPeer(t *testing.T) {
 		sockets func(*builder)
 		want    string
 	}{
-		{"one among idle and busy connections", 1, func(d *builder) {
+		{"the only peer", 1000, func(d *builder) { awaiting(d, 1000, "slow:1") }, "slow:1"},
+		{"the only one that the run has used", 1, func(d *builder) {
 			awaiting(d, 1, "slow:1")
-			d.connect(20, "idle:1", 2*time.Second, time.Second)
-			d.connect(5, "busy:1", time.Millisecond, time.Second)
 			d.connect(1, "older:1", time.Hour, 2*time.Hour)
 		}, "slow:1"},
-		{"two that fit", 1, func(d *builder) { awaiting(d, 1, "a:1"); awaiting(d, 1, "b:1") }, ""},
-		{"another waiter explains it", 1, func(d *builder) {
-			awaiting(d, 1, "theirs:1")
-			d.connect(1, "ours:1", age, age)
-			d.add("", under(httpRequest, "main.other")...)
-		}, ""},
-		{"many calls", 1000, func(d *builder) {
-			awaiting(d, 1000, "slow:1")
-			d.connect(3, "logs:1", time.Millisecond, time.Second)
-			d.connect(1000, "idle:1", 2*time.Second, time.Second)
-		}, "slow:1"},
-		{"many calls at each of two sites", 1000, func(d *builder) {
-			awaiting(d, 1000, "slow:1")
-			awaiting(d, 950, "other:1")
-			d.add("", under(httpRequest, "main.other")...).Count = 950
-		}, ""},
-		{"one site on two peers", 1000, func(d *builder) { awaiting(d, 900, "a:1"); awaiting(d, 100, "b:1") }, ""},
+		{"two that it may have used", 1, func(d *builder) { awaiting(d, 1, "slow:1"); d.connect(1, "busy:1", 0, 0) }, ""},
+		{"many calls on two peers", 1000, func(d *builder) { awaiting(d, 900, "a:1"); awaiting(d, 100, "b:1") }, ""},
 		{"all are older than the run", 1, func(d *builder) { d.connect(1, "older:1", time.Hour, 2*time.Hour) }, ""},
 	} {
 		d, runs := newDump(stackdump.Profile), make([]diagnosis.Run, c.runs)

@@ -66,7 +66,7 @@ func (d *diagnosis) process(j *verdict.Judge, minWait time.Duration) Result {
 	}
 	result.Findings = make([]diagnose.Finding, len(groups))
 	for i, g := range groups {
-		result.Findings[i] = g.finding(d.finding(&g.first, minWait), j.Trend(g.first.Bucket))
+		result.Findings[i] = g.finding(d.finding(&g.first, minWait), j.Growth(g.first.Bucket))
 	}
 	Sort(result.Findings)
 	return result
@@ -131,10 +131,10 @@ func (g *group) add(o *observation) {
 }
 
 // finding makes the finding of the first member that of them all.
-func (g *group) finding(f diagnose.Finding, trend verdict.Trend) diagnose.Finding {
+func (g *group) finding(f diagnose.Finding, growth verdict.Growth) diagnose.Finding {
 	f.Count, f.Goroutines, f.TooYoung = g.count, g.ids, g.young && f.Verdict == diagnose.Waiting
 	slices.Sort(f.Goroutines)
-	addEvidence(&f, explain.PartlyStuck(g.stuck, g.count), explain.Trend(trend))
+	addEvidence(&f, explain.PartlyStuck(g.stuck, g.count), explain.Growth(growth))
 	switch peer := cmp.Or(f.Peer, f.LikelyPeer); {
 	case len(g.peers) == 0:
 	case g.peers[peer] < g.count:

@@ -2,7 +2,6 @@ package diagnosis_test
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"net"
 	"net/smtp"
@@ -15,36 +14,6 @@ import (
 	"github.com/stuckdump/stuckdump/internal/diagnosis"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
-
-func TestLivePileUpFromAProfile(t *testing.T) {
-	s := newScene(t)
-	healthy, slow := s.site(plain), s.site(plain)
-	var pile []*liveRun
-	for range 60 {
-		pile = append(pile, s.start("quote", func(ctx context.Context) { fetch(ctx, slow.client, slow.url, nil) }))
-	}
-	s.start("browse", func(ctx context.Context) {
-		for ctx.Err() == nil {
-			fetch(ctx, healthy.client, healthy.url+"/ok", nil)
-			time.Sleep(time.Millisecond)
-		}
-	})
-	eventually(t, func() string {
-		dump, runs := dumpOf(t, stackdump.Profile), make([]diagnosis.Run, len(pile))
-		for i, run := range pile {
-			runs[i] = run.now()
-		}
-		for _, got := range diagnosis.Runs(dump, runs) {
-			if got.Finding == nil || got.Finding.LikelyPeer == "" {
-				return fmt.Sprintf("no likely peer: %+v", got.Finding)
-			}
-			if got.Finding.LikelyPeer != slow.addr {
-				t.Fatalf("wrong peer: %s", got.Finding.Summary)
-			}
-		}
-		return ""
-	})
-}
 
 func TestLiveSamplesTellAHangFromALoop(t *testing.T) {
 	s := newScene(t)

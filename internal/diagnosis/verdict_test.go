@@ -258,11 +258,6 @@ func TestSamples(t *testing.T) {
 	later.Time = time.Unix(3600, 0)
 	expectFirst(t, samples(time.Minute, full("0x10"), later), diagnose.Waiting, "loop")
 
-	pile := func(n int) *builder { return full(strings.Fields(strings.Repeat("0x10 ", n))...) }
-	expectFirst(t, samples(time.Minute, pile(10), pile(25)), diagnose.Waiting, "growing: from 10 to 25")
-	expectFirst(t, samples(time.Minute, pile(25), pile(25)), diagnose.Waiting, "steady")
-	expectFirst(t, samples(time.Minute, pile(25), pile(10)), diagnose.Waiting, "shrinking")
-
 	talking := func(received uint64) *builder {
 		d := newDump(stackdump.Traceback)
 		d.add("IO wait", under(socketRead, "net/smtp.(*Client).cmd", "main.send")...)

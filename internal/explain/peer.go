@@ -87,9 +87,8 @@ func rounded(d time.Duration) time.Duration {
 func LikelyPeer(p waitgraph.Peer) string { return peerBases[p.Basis] }
 
 var peerBases = map[waitgraph.PeerBasis]string{
-	waitgraph.OnlyPeer:       "The peer is inferred: the process has connected to no other.",
-	waitgraph.OnlyPeerInRun:  "The peer is inferred: no connection to any other has been used since the run began.",
-	waitgraph.OnlySilentPeer: "The peer is inferred: no other has a connection that is silent in the state that this wait implies.",
+	waitgraph.OnlyPeer:      "The peer is inferred: the process has connected to no other.",
+	waitgraph.OnlyPeerInRun: "The peer is inferred: no connection to any other has been used since the run began.",
 }
 
 // SeveralPeers lists the peers of a finding, given the number of goroutines on each.

@@ -94,17 +94,12 @@ func Sampled(w *waitgraph.Wait, v verdict.Judgement) string {
 	return ""
 }
 
-// Trend says how a pile has changed over the samples.
-func Trend(t verdict.Trend) string {
-	switch {
-	case t.Samples == 0:
+// Growth says how the number of goroutines has risen over the samples, if it keeps doing so.
+func Growth(g verdict.Growth) string {
+	if g.Samples == 0 {
 		return ""
-	case t.Growing:
-		return fmt.Sprintf("The pile is growing: from %d to %d goroutines over %d samples.", t.First, t.Last, t.Samples)
-	case t.Shrinking:
-		return fmt.Sprintf("The pile is shrinking: from %d to %d goroutines over %d samples.", t.First, t.Last, t.Samples)
 	}
-	return fmt.Sprintf("The pile is steady: %d goroutines in the first sample and %d in the last.", t.First, t.Last)
+	return fmt.Sprintf("Their number keeps growing: from %d to %d over %d samples.", g.From, g.To, g.Samples)
 }
 
 // PartlyStuck says of how many of a finding's goroutines the verdict is known, unless that is all or none.

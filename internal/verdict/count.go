@@ -18,30 +18,20 @@ type place struct {
 
 func placeOf(k *waitgraph.Bucket) place { return place{k.Site, k.Rule.What} }
 
-// A placeCount is the number of goroutines at a place, over the samples.
+// A placeCount is the number of goroutines at a place, and the stretch of samples up to now in which some came and none left.
 type placeCount struct {
 	count int
 	// arrived is set if the sample before had none.
 	arrived bool
-	// first is the count of so many samples ago, and fell is set if it has dropped since.
-	first, samples int
-	fell           bool
-	growth         growth
-}
-
-// A growth is a stretch of samples in which goroutines came to a place and none left.
-type growth struct {
+	// The stretch began at since, with from goroutines. The count rose in so many of its samples.
 	since                time.Time
 	from, samples, rises int
-	// proven is set once it has risen in nearly every sample for the minimum wait.
-	proven bool
+	// growing is set once it has risen in nearly every sample for the minimum wait.
+	growing bool
 }
 
-// A Trend is how the number of goroutines at a place has changed. It is zero if that says nothing.
-type Trend struct {
-	First, Last, Samples int
-	Growing, Shrinking   bool
-}
+// A Growth is how the number of goroutines at a place has risen. It is zero unless it keeps doing so.
+type Growth struct{ From, To, Samples int }
 
 const (
 	// minCount is the fewest goroutines whose number means anything.
@@ -65,52 +55,48 @@ func (h *History) countPlaces(g *waitgraph.Graph) {
 	follows := h.latest != nil && h.latest.Whole() && g.Whole() && h.latest.Classifier.HidesRuntime() == g.Classifier.HidesRuntime()
 	counts := make(map[place]placeCount, len(totals))
 	for at, count := range totals {
-		p := placeCount{first: count}
+		var p placeCount
 		if follows {
 			p = h.counts[at]
-			p.arrived, p.fell, p.samples = p.count == 0 && !g.Classifier.HidesRuntime(), p.fell || count < p.count, max(p.samples, 1)
 		}
+		arrived := follows && p.count == 0 && !g.Classifier.HidesRuntime()
 		left := count < p.count || g.HasIDs && follows && h.latest.HasIDs && stayed[at] < p.count
-		p.growth.next(p.count, count, left, g.Dump.Time, h.MinWait)
-		p.count, p.samples = count, p.samples+1
+		p.next(count, left, g.Dump.Time, h.MinWait)
+		p.count, p.arrived = count, arrived
 		counts[at] = p
 	}
 	h.counts = counts
 }
 
-func (g *growth) next(before, count int, left bool, now time.Time, minWait time.Duration) {
-	g.samples++
-	if count > before {
-		g.rises++
+func (p *placeCount) next(count int, left bool, now time.Time, minWait time.Duration) {
+	rose := count > p.count
+	if p.samples++; rose {
+		p.rises++
 	}
 	switch {
-	case left, before == 0, !g.proven && (g.samples-g.rises-1)*4 > g.samples:
-		*g = growth{since: now, from: count}
-	case g.rises >= minRises && count-g.from >= minCount && count > before && between(g.since, now) >= minWait:
-		g.proven = true
+	case left, p.count == 0, !p.growing && (p.samples-p.rises-1)*4 > p.samples:
+		*p = placeCount{since: now, from: count}
+	case rose && p.rises >= minRises && count-p.from >= minCount && between(p.since, now) >= minWait:
+		p.growing = true
 	}
 }
 
-// Trend compares the samples at the place where a bucket's goroutines wait.
-func (j *Judge) Trend(k *waitgraph.Bucket) Trend {
-	p := j.history.counts[placeOf(k)]
-	if p.growth.proven {
-		return Trend{First: p.growth.from, Last: p.count, Samples: p.growth.samples + 1, Growing: true}
+// Growth is that of the place where a bucket's goroutines wait.
+func (j *Judge) Growth(k *waitgraph.Bucket) Growth {
+	if p := j.history.counts[placeOf(k)]; p.growing {
+		return Growth{p.from, p.count, p.samples + 1}
 	}
-	if p.samples < 2 || max(p.first, p.count) < minCount {
-		return Trend{}
-	}
-	return Trend{First: p.first, Last: p.count, Samples: p.samples, Growing: !p.fell && p.count > p.first, Shrinking: p.count*10 < p.first*9}
+	return Growth{}
 }
 
 // accumulating reports whether the number of goroutines at w's place keeps growing, and if so for how long it has. Streams,
 // subscribers and sleepers add up as clients come.
 func (j *Judge) accumulating(w *waitgraph.Wait) (time.Duration, bool) {
-	g := j.history.counts[placeOf(w.Bucket)].growth
-	if !g.proven || !j.meantToEnd(w) && (w.Park&(rules.OnChannel|rules.OnCond|rules.OnWaitGroup) == 0 || w.HasTimer() || w.NamedStream()) {
+	p := j.history.counts[placeOf(w.Bucket)]
+	if !p.growing || !j.meantToEnd(w) && (w.Park&(rules.OnChannel|rules.OnCond|rules.OnWaitGroup) == 0 || w.HasTimer() || w.NamedStream()) {
 		return 0, false
 	}
-	return between(g.since, j.Dump.Time), true
+	return between(p.since, j.Dump.Time), true
 }
 
 // A queue is the goroutines that wait at one place for one lock or pool.

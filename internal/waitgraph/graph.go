@@ -28,7 +28,8 @@ type Graph struct {
 	frames   *frameIndex
 	pools    map[*rules.Rule]*poolUsers
 	objects  *objectIndex
-	peers    *peerIndex
+	// outbound has the connections that the process made.
+	outbound peer.Recent
 	// onConnection has the goroutines that are parked on each poll descriptor.
 	onConnection map[uint64][]*Wait
 	sharing      *sharingIndex

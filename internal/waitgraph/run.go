@@ -36,9 +36,7 @@ type Run struct {
 	Nested []Run
 	// Goroutine, if set, names the goroutine outright, in a dump that has ids.
 	Goroutine uint64
-	// ServedAt is the local address of the request that the run serves, if it serves one.
-	ServedAt string
-	Elapsed  time.Duration
+	Elapsed   time.Duration
 	// Deadline is zero for no limit.
 	Deadline time.Duration
 	Overdue  bool

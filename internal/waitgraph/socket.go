@@ -13,8 +13,12 @@ func (g *Graph) namesSockets() bool { return len(g.sockets) > 0 }
 
 func (g *Graph) findSockets() {
 	for i := range g.Dump.Sockets {
-		if s := &g.Dump.Sockets[i]; s.Poll != 0 {
+		s := &g.Dump.Sockets[i]
+		if s.Poll != 0 {
 			g.sockets[s.Poll] = s
+		}
+		if !s.Inbound && !s.Listening && s.Network != "udp" {
+			g.outbound.Add(s)
 		}
 	}
 	g.onConnection = map[uint64][]*Wait{}
