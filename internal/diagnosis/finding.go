@@ -23,10 +23,8 @@ type diagnosis struct {
 	behinds map[behindKey]behind
 }
 
-// newDiagnosis also returns the goroutine of each run, or nil.
-func newDiagnosis(graph *waitgraph.Graph, runs []Run) (*diagnosis, []*waitgraph.Wait) {
-	found := graph.Match(runs)
-	return &diagnosis{graph: graph, views: map[*classify.Class]view{}, behinds: map[behindKey]behind{}}, found
+func newDiagnosis(graph *waitgraph.Graph) *diagnosis {
+	return &diagnosis{graph: graph, views: map[*classify.Class]view{}, behinds: map[behindKey]behind{}}
 }
 
 // An observation is a wait with all that was found out about it.

@@ -37,8 +37,8 @@ func (h *History) Diagnose() Result {
 	if h.latest == nil {
 		return Result{}
 	}
-	d, _ := newDiagnosis(h.latest, h.input.Runs)
-	result := d.process(verdict.New(&h.seen, h.input.Ignore), h.input.MinWait)
+	h.latest.Match(h.input.Runs)
+	result := newDiagnosis(h.latest).process(verdict.New(&h.seen, h.input.Ignore), h.input.MinWait)
 	if p := h.latest.Dump.Program; p != nil && p.State.Suspended() {
 		result.Findings = slices.Insert(result.Findings, 0, suspension(p, h.seen.Suspended()))
 	}

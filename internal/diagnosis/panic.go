@@ -13,11 +13,8 @@ func Panic(job, module string, stack *stackdump.Stack) *diagnose.Finding {
 	class := classify.New(module, []*stackdump.Stack{stack}).Classify(stack, "running")
 	f := &diagnose.Finding{
 		Verdict: diagnose.Stuck, Kind: diagnose.Unknown, Count: 1, Job: job, HonoursContext: diagnose.NotKnown, Site: class.Site,
-		PanicSite: class.Site.Func, PanicLocation: describe.Location(class.Site),
+		PanicSite: class.Site.Func, PanicLocation: describe.Location(class.Site), Stack: shownStack(class),
 	}
 	f.What, f.Summary, f.Fix = explain.Panic(class.Site)
-	for i, frame := range stack.Frames {
-		f.Stack = append(f.Stack, diagnose.Frame{Frame: frame, User: class.Symbols[i].Origin == classify.User})
-	}
 	return f
 }

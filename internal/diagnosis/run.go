@@ -43,7 +43,8 @@ type RunFinding struct {
 
 // Runs diagnoses the runs of a watchdog from a dump of its process. The result is aligned with runs.
 func Runs(dump *stackdump.Dump, runs []Run) []RunFinding {
-	d, found := newDiagnosis(waitgraph.New(dump), runs)
+	d := newDiagnosis(waitgraph.New(dump))
+	found := d.graph.Match(runs)
 	// In a profile, runs that wait alike cannot be told apart, so they share a finding.
 	type alike struct {
 		likeness

@@ -97,11 +97,11 @@ func behindSeveral(c *waitgraph.Cause) string {
 	all := c.Places()
 	var places []string
 	for _, place := range all[:min(len(all), maxListed)] {
-		at := located(place.To.Site)
+		at := "in " + located(place.To.Site)
 		if place.Lock != nil {
 			at += " since " + describe.ShortLocation(place.Lock.At)
 		}
-		if at = "in " + at; len(all) > 1 {
+		if len(all) > 1 {
 			at = words.Thousands(place.Count) + " " + at
 		}
 		places = append(places, at)

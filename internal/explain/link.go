@@ -1,8 +1,8 @@
 package explain
 
 import (
+	"cmp"
 	"strconv"
-	"strings"
 
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/classify"
@@ -14,26 +14,23 @@ import (
 
 // Link is one step of a chain in a line: who, what it has, and what it is doing.
 func Link(l waitgraph.Link) string {
-	to := l.To
-	var b strings.Builder
-	if !l.Proven() {
-		b.WriteString("likely ")
-	}
+	to, who := l.To, "a goroutine"
 	switch job := to.Job(); {
 	case to == l.From:
-		b.WriteString("its own goroutine")
+		who = "its own goroutine"
 	case job != "" && !to.LeftOver() && (len(to.Runs) > 0 || job != l.From.Job()):
-		b.WriteString("job " + strconv.Quote(job))
+		who = describe.Job(job)
 	case to.G.ID != 0:
-		b.WriteString("goroutine " + strconv.FormatUint(to.G.ID, 10))
-	default:
-		b.WriteString("a goroutine")
+		who = "goroutine " + strconv.FormatUint(to.G.ID, 10)
 	}
-	b.WriteString(words.Around(", which ", role(l), "") + ": " + to.Phase.What + ", in " + located(to.Site))
+	if !l.Proven() {
+		who = "likely " + who
+	}
+	line := who + words.Around(", which ", role(l), "") + ": " + to.Phase.What + ", in " + located(to.Site)
 	if at := to.Reach + 1; at < len(to.Symbols) && to.Symbols[at].Origin == classify.User {
-		b.WriteString(", called by " + located(to.Stack.Frames[at]))
+		line += ", called by " + located(to.Stack.Frames[at])
 	}
-	return b.String()
+	return line
 }
 
 func role(l waitgraph.Link) string {
@@ -44,16 +41,13 @@ func role(l waitgraph.Link) string {
 		return "took the read lock at " + describe.ShortLocation(l.Lock.At)
 	case l.Lock != nil:
 		return "took the lock at " + describe.ShortLocation(l.Lock.At)
-	case l.Via == diagnose.ViaConnection:
-		return "is writing to the same connection"
-	case l.Via == diagnose.ViaSharedCall:
-		return "is making the shared call"
-	case l.Via == diagnose.ViaHandler:
-		return "is serving a request"
-	case l.Via == diagnose.ViaPool:
-		return "holds a place in the pool"
 	}
-	return uses[l.Use]
+	return cmp.Or(vias[l.Via], uses[l.Use])
+}
+
+var vias = map[diagnose.Via]string{
+	diagnose.ViaConnection: "is writing to the same connection", diagnose.ViaSharedCall: "is making the shared call",
+	diagnose.ViaHandler: "is serving a request", diagnose.ViaPool: "holds a place in the pool",
 }
 
 var uses = map[stackdump.Use]string{

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/stuckdump/stuckdump/diagnose"
@@ -19,18 +18,14 @@ import (
 // PeerState says what was seen of a connection on which a goroutine waits, and when. An
 // acknowledgement shows only that some kernel answered, so it draws no conclusion from one.
 func PeerState(s *stackdump.Socket, phase *rules.Rule, advancing bool) string {
-	var process string
-	if s.PeerProcess != nil {
-		process = "is " + program(s.PeerProcess)
+	var state string
+	if s.TCP != nil {
+		state = tcpState(s, phase, advancing)
 	}
-	if s.TCP == nil {
-		return process
-	}
-	state := tcpState(s, phase, advancing)
-	if process == "" {
+	if s.PeerProcess == nil {
 		return state
 	}
-	return state + "; it " + process
+	return words.Around("", state, "; it ") + "is " + program(s.PeerProcess)
 }
 
 func tcpState(s *stackdump.Socket, phase *rules.Rule, advancing bool) string {
@@ -93,16 +88,11 @@ var peerBases = map[waitgraph.PeerBasis]string{
 
 // SeveralPeers lists the peers of a finding, given the number of goroutines on each.
 func SeveralPeers(counts map[string]int) string {
-	const shown = 3
 	peers := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
 		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))
 	})
-	var parts []string
-	for _, peer := range peers[:min(shown, len(peers))] {
-		parts = append(parts, fmt.Sprintf("%d on %s", counts[peer], peer))
+	for i, peer := range peers {
+		peers[i] = fmt.Sprintf("%d on %s", counts[peer], peer)
 	}
-	if len(peers) > shown {
-		parts = append(parts, "and "+words.Plural(len(peers)-shown, "more peer"))
-	}
-	return "No one peer is everyone's: " + strings.Join(parts, ", ") + "."
+	return "No one peer is everyone's: " + words.Some(peers, maxListed) + "."
 }

@@ -1,9 +1,9 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"path"
-	"strings"
 
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/describe"
@@ -23,36 +23,24 @@ func What(r *rules.Rule) string {
 
 // Summary is one sentence with the wait, the site, the root and the peer.
 func Summary(f *diagnose.Finding) string {
-	var b strings.Builder
-	b.WriteString(words.Around("a panic in ", describe.ShortName(stackdump.Frame{Func: f.PanicSite}), "; "))
+	wait := f.What + words.Around(", at ", located(f.Site), "")
 	if f.Advancing {
-		b.WriteString("slow or looping, not hung in one call; now in ")
-	}
-	b.WriteString(f.What)
-	if f.Site.Func != "" {
-		b.WriteString(", at " + located(f.Site))
+		wait = "slow or looping, not hung in one call; now in " + wait
 	}
 	if len(f.Callers) > 0 {
-		b.WriteString(", called by " + located(f.Callers[0]))
+		wait += ", called by " + located(f.Callers[0])
 	}
+	var root string
 	if f.Root != nil {
-		b.WriteString("; behind it")
-		if f.Root.Inferred {
-			b.WriteString(", it seems,")
+		if root = "behind it"; f.Root.Inferred {
+			root += ", it seems,"
 		}
-		b.WriteString(" is " + located(f.Root.Site) + " in " + f.Root.What)
+		root += " is " + located(f.Root.Site) + " in " + f.Root.What
 	}
-	b.WriteString(words.Around("; ", f.Cause, "") + words.Around("; it waits on ", f.Resource, ""))
-	switch {
-	case f.Peer != "":
-		b.WriteString("; peer " + f.Peer)
-	case f.LikelyPeer != "":
-		b.WriteString("; likely peer " + f.LikelyPeer)
-	}
-	if f.PeerState != "" {
-		b.WriteString(" " + f.PeerState)
-	}
-	return b.String()
+	return words.JoinSet("; ",
+		words.Around("a panic in ", describe.ShortName(stackdump.Frame{Func: f.PanicSite}), ""),
+		wait, root, f.Cause, words.Around("it waits on ", f.Resource, ""),
+		words.JoinSet(" ", cmp.Or(words.Around("peer ", f.Peer, ""), words.Around("likely peer ", f.LikelyPeer, "")), f.PeerState))
 }
 
 func located(f stackdump.Frame) string {

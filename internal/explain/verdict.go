@@ -28,33 +28,12 @@ func Verdict(v verdict.Judgement, minWait time.Duration) string {
 		if v.Run != nil && v.Run.Deadline > 0 && v.Run.Elapsed >= v.Run.Deadline {
 			return fmt.Sprintf("The run has taken %v, and its deadline is %v.", rounded(v.Run.Elapsed), v.Run.Deadline)
 		}
-		return ""
-	case verdict.WithinLimits:
-		return "The watchdog knows this run, and it is within its limits."
-	case verdict.ForOverdueRun:
-		return "A run that is past its limit is waiting for it."
 	case verdict.TestTimedOut:
 		return "go test timed out while a test was waiting for this."
-	case verdict.BehindStuck:
-		return "What it waits for is stuck."
-	case verdict.NeverEnds, verdict.Crashed, verdict.PeerLost, verdict.OtherSuspended:
-		return "" // the finding's other fields say so
-	case verdict.AllAsleep:
-		return "The runtime found every goroutine asleep, with nothing left to wake one."
-	case verdict.Accumulating:
-		return "Goroutines keep coming to this wait, and none has left it."
 	case verdict.Retrying:
 		return fmt.Sprintf("For %v it was only ever seen in tries that fail and in the pauses between them, so it seems to be a retry loop that gets nowhere.", rounded(v.Age))
 	case verdict.Spinning:
 		return fmt.Sprintf("Every sample for %v found it running in this one call.", rounded(v.Age))
-	case verdict.Ignored:
-		return "It, or its root, has a function that is to be ignored."
-	case verdict.Idle:
-		return "It waits on a ticker."
-	case verdict.Halted:
-		return "The process cannot run, so the wait's age proves nothing."
-	case verdict.Leak:
-		return "Nothing waits for it, so it is a leak and not a hang."
 	case verdict.Lasted:
 		if v.Age == 0 {
 			return "It is meant to end, and the minimum wait is zero; the verdict rests on duration alone."
@@ -64,17 +43,28 @@ func Verdict(v verdict.Judgement, minWait time.Duration) string {
 		if v.Progress == verdict.Requeued {
 			return "Others have got through since an earlier sample: it is contended, not stuck."
 		}
-		return "It was in another call in the sample before: a loop of quick calls, not one that hangs."
-	case verdict.MayBeLongPoll:
-		return "It may be a long poll or a stream, so its age proves nothing."
-	case verdict.InLibrary:
-		return "It is a library's own background call, which may be meant to last."
-	case verdict.AgeUnknown:
-		return "A profile has no wait times, so it cannot show this to be stuck. For a verdict, use a debug=2 dump or --pid."
 	case verdict.Young:
 		return fmt.Sprintf("It is meant to end, but is not known to have lasted %v.", minWait)
 	}
-	return "Such a wait may be endless by design."
+	return reasons[v.Reason]
+}
+
+// reasons lacks those that the finding's other fields state, such as NeverEnds.
+var reasons = map[verdict.Reason]string{
+	verdict.MayBeEndless:  "Such a wait may be endless by design.",
+	verdict.WithinLimits:  "The watchdog knows this run, and it is within its limits.",
+	verdict.ForOverdueRun: "A run that is past its limit is waiting for it.",
+	verdict.BehindStuck:   "What it waits for is stuck.",
+	verdict.AllAsleep:     "The runtime found every goroutine asleep, with nothing left to wake one.",
+	verdict.Accumulating:  "Goroutines keep coming to this wait, and none has left it.",
+	verdict.Ignored:       "It, or its root, has a function that is to be ignored.",
+	verdict.Idle:          "It waits on a ticker.",
+	verdict.Halted:        "The process cannot run, so the wait's age proves nothing.",
+	verdict.Leak:          "Nothing waits for it, so it is a leak and not a hang.",
+	verdict.MayBeLongPoll: "It may be a long poll or a stream, so its age proves nothing.",
+	verdict.InLibrary:     "It is a library's own background call, which may be meant to last.",
+	verdict.AgeUnknown:    "A profile has no wait times, so it cannot show this to be stuck. For a verdict, use a debug=2 dump or --pid.",
+	verdict.Looping:       "It was in another call in the sample before: a loop of quick calls, not one that hangs.",
 }
 
 // Retrying is the cause of a retry loop.

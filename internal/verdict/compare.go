@@ -9,7 +9,7 @@ import (
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
-// A comparison is of two samples in a row. then is nil for the first.
+// A comparison is of two samples in a row. then is empty for the first.
 type comparison struct {
 	then, now *sample
 	same      map[[2]*stackdump.Stack]bool
@@ -20,19 +20,10 @@ type comparison struct {
 }
 
 func newComparison(then, now *sample) *comparison {
-	c := &comparison{then: then, now: now, same: map[[2]*stackdump.Stack]bool{}}
-	if then != nil {
-		c.served = servedQueues(then, now)
-		c.stamped = slices.ContainsFunc(now.Waits, func(w waitgraph.Wait) bool { return w.G.Wait > 0 })
+	return &comparison{
+		then: then, now: now, same: map[[2]*stackdump.Stack]bool{}, served: servedQueues(then, now),
+		stamped: slices.ContainsFunc(now.Waits, func(w waitgraph.Wait) bool { return w.G.Wait > 0 }),
 	}
-	return c
-}
-
-func (c *comparison) before(w *waitgraph.Wait) *track {
-	if c.then == nil {
-		return nil
-	}
-	return c.then.tracks[w.G.ID]
 }
 
 // stampInterval is the longest that a blocked goroutine goes without a wait time, with some to spare.

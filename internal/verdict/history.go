@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/stuckdump/stuckdump/internal/waitgraph"
@@ -97,7 +98,7 @@ func (h *History) follow(g *waitgraph.Graph) *sample {
 	for i := range g.Dump.Sockets {
 		now.sockets[g.Dump.Sockets[i].Inode] = &g.Dump.Sockets[i]
 	}
-	c := newComparison(h.full, now)
+	c := newComparison(cmp.Or(h.full, &sample{Graph: &waitgraph.Graph{}}), now)
 	tracks := make([]track, len(g.Waits))
 	for i := range g.Waits {
 		w, t := &g.Waits[i], &tracks[i]
@@ -106,7 +107,7 @@ func (h *History) follow(g *waitgraph.Graph) *sample {
 		}
 		*t = track{wait: w, since: g.Dump.Time}
 		now.tracks[w.G.ID] = t
-		before := c.before(w)
+		before := c.then.tracks[w.G.ID]
 		switch {
 		case before != nil:
 			c.advance(before, t)

@@ -164,16 +164,7 @@ func (g *Graph) anyOtherEnd(w *Wait, objects []stackdump.Object) *Cause {
 }
 
 // withinReach reports whether some goroutine may use an object in a way that could not be followed.
-func (g *Graph) withinReach(o stackdump.Object) bool {
-	c := g.once(causeKey{object: o.Addr}, func() *Cause {
-		users := g.objectIndex().users[o.Addr]
-		if i := slices.IndexFunc(users, func(l Link) bool { return l.Use == stackdump.InReach }); i >= 0 {
-			return &Cause{Links: users[i : i+1]}
-		}
-		return &noCause
-	})
-	return len(c.Links) > 0
-}
+func (g *Graph) withinReach(o stackdump.Object) bool { return g.objectIndex().inReach[o.Addr] }
 
 // childrenInReach infers a link to the children that have one of the objects within reach.
 func (g *Graph) childrenInReach(w *Wait, objects []stackdump.Object) *Cause {

@@ -32,7 +32,9 @@ type Graph struct {
 	outbound peer.Recent
 	// onConnection has the goroutines that are parked on each poll descriptor.
 	onConnection map[uint64][]*Wait
-	sharing      *sharingIndex
+	// queuedOn has, by poll.FD or else by zero, those that wait for their turn to read or write a socket.
+	queuedOn map[uint64][]*Wait
+	sharing  *sharingIndex
 	// shared has the causes that many waits have in common.
 	shared map[causeKey]*Cause
 }
@@ -97,13 +99,16 @@ func New(dump *stackdump.Dump) *Graph {
 		Dump: dump, Waits: make([]Wait, len(dump.Goroutines)), sockets: map[uint64]*stackdump.Socket{},
 		helpers: map[*rules.Helper]*helperIndex{}, callers: map[*rules.Rule]*tally{},
 		pools: map[*rules.Rule]*poolUsers{}, shared: map[causeKey]*Cause{},
+		onConnection: map[uint64][]*Wait{}, queuedOn: map[uint64][]*Wait{},
 	}
 	g.HasIDs = len(g.Waits) == 0 || slices.ContainsFunc(dump.Goroutines, func(entry stackdump.Goroutine) bool { return entry.ID != 0 })
 	g.classify()
 	g.findMultiplexers()
 	g.findSockets()
 	g.findHelpers()
-	g.findStalledWrites()
+	g.findTransfers()
+	g.findQueuedOnSockets()
+	g.findQueuedRequests()
 	g.amendPhases()
 	return g
 }
@@ -114,42 +119,29 @@ func (g *Graph) classify() {
 		state string
 	}
 	var (
-		keys     []key
-		stacks   []*stackdump.Stack
-		numbers  = map[key]int32{}
-		bucketOf = make([]int32, len(g.Waits))
-		sizes    []int
+		keys    []key
+		stacks  []*stackdump.Stack
+		buckets = map[key]*Bucket{}
 	)
-	for i := range g.Dump.Goroutines {
-		entry := &g.Dump.Goroutines[i]
+	for i := range g.Waits {
+		w, entry := &g.Waits[i], &g.Dump.Goroutines[i]
 		k := key{entry.Stack, entry.State}
 		if entry.Facts != nil && len(entry.Facts.Calls) > 0 {
 			k.state = "running" // even while the collector holds it
 		}
-		n, known := numbers[k]
-		if !known {
-			n = int32(len(keys))
-			numbers[k] = n
-			keys, stacks, sizes = append(keys, k), append(stacks, entry.Stack), append(sizes, 0)
+		if w.Bucket = buckets[k]; w.Bucket == nil {
+			w.Bucket = &Bucket{}
+			buckets[k], keys, stacks, g.Buckets = w.Bucket, append(keys, k), append(stacks, k.stack), append(g.Buckets, w.Bucket)
 		}
-		bucketOf[i] = n
-		sizes[n]++
+		w.G, w.labels = entry, labels{entry.Labels[JobLabel], entry.Labels[SlotLabel]}
+		w.Members, w.Count = append(w.Members, w), w.Count+entry.Count
 	}
 	g.Classifier = classify.New(g.Dump.MainModule, stacks)
-	g.Buckets = make([]*Bucket, len(keys))
-	members := make([]*Wait, len(g.Waits))
-	for n, k := range keys {
-		g.Buckets[n] = &Bucket{Class: g.Classifier.Classify(k.stack, k.state), Members: members[:0:sizes[n]]}
-		members = members[sizes[n]:]
-	}
-	for i := range g.Waits {
-		k, w := g.Buckets[bucketOf[i]], &g.Waits[i]
-		w.Bucket, w.G, w.Phase = k, &g.Dump.Goroutines[i], k.Rule
-		if all := w.G.Labels; len(all) > 0 {
-			w.labels = labels{all[JobLabel], all[SlotLabel]}
+	for n, k := range g.Buckets {
+		k.Class = g.Classifier.Classify(keys[n].stack, keys[n].state)
+		for _, w := range k.Members {
+			w.Phase = k.Rule
 		}
-		k.Members = append(k.Members, w)
-		k.Count += w.G.Count
 	}
 }
 

@@ -36,7 +36,7 @@ func (g *Graph) helperIndex(h *rules.Helper) *helperIndex {
 		if !h.Matches(k.Names, k.Park) || k.isHelpedBy(h) {
 			continue
 		}
-		positions := receivers(h, k, h.In.Index(k.Names))
+		positions := receivers(h, k)
 		index.all = append(index.all, k.Members...)
 		for _, w := range k.Members {
 			if g.HasIDs && w.G.ID == 0 {
@@ -82,14 +82,14 @@ func (k *Bucket) isWorker() bool {
 }
 
 // receivers are the positions of the methods that h names in k, or else that of its first match.
-func receivers(h *rules.Helper, k *Bucket, first int) (positions []int) {
+func receivers(h *rules.Helper, k *Bucket) (positions []int) {
 	for i, s := range k.Symbols {
 		if s.Receiver() != "" && !s.Closure() && h.In.Match(s.Name) {
 			positions = append(positions, i)
 		}
 	}
 	if positions == nil {
-		return []int{first}
+		return []int{h.In.Index(k.Names)}
 	}
 	return positions
 }
@@ -131,14 +131,12 @@ func agreedConnection(waits []*Wait) (connection uint64) {
 // findHelpers sets the phase and the socket of each wait whose I/O other goroutines do.
 func (g *Graph) findHelpers() {
 	for _, k := range g.Buckets {
-		if len(k.Rule.Helpers) == 0 {
-			continue
-		}
-		for _, w := range k.Members {
-			g.applyHelpers(w)
+		if len(k.Rule.Helpers) > 0 {
+			for _, w := range k.Members {
+				g.applyHelpers(w)
+			}
 		}
 	}
-	g.findTransfers()
 }
 
 func (g *Graph) applyHelpers(w *Wait) {

@@ -8,10 +8,7 @@ import (
 // one for every caller, or for every caller with its labels.
 func (g *Graph) countHelpers(w *Wait, h *rules.Helper, index *helperIndex) bool {
 	if index.counts == nil {
-		index.counts = &tally{}
-		for _, worker := range index.all {
-			index.counts.add(worker)
-		}
+		index.counts = tallyOf(index.all)
 	}
 	callers, own := g.callersOf(w.Row), w.labels
 	// A started helper inherits its caller's labels. A connection keeps those of whoever dialled it.
@@ -28,15 +25,13 @@ func (g *Graph) countHelpers(w *Wait, h *rules.Helper, index *helperIndex) bool 
 
 func (g *Graph) callersOf(row *rules.Rule) *tally {
 	if g.callers[row] == nil {
-		callers := &tally{}
+		var callers []*Wait
 		for _, k := range g.Buckets {
 			if k.Row == row && !k.isWorker() {
-				for _, w := range k.Members {
-					callers.add(w)
-				}
+				callers = append(callers, k.Members...)
 			}
 		}
-		g.callers[row] = callers
+		g.callers[row] = tallyOf(callers)
 	}
 	return g.callers[row]
 }
@@ -47,10 +42,11 @@ type tally struct {
 	labelled map[labels]int
 }
 
-func (t *tally) add(w *Wait) {
-	if t.labelled == nil {
-		t.labelled = map[labels]int{}
+func tallyOf(waits []*Wait) *tally {
+	t := &tally{labelled: map[labels]int{}}
+	for _, w := range waits {
+		t.total += w.G.Count
+		t.labelled[w.labels] += w.G.Count
 	}
-	t.total += w.G.Count
-	t.labelled[w.labels] += w.G.Count
+	return t
 }

@@ -16,14 +16,7 @@ type candidate struct {
 }
 
 func newMatcher(g *Graph) *matcher {
-	m := &matcher{Graph: g, byRunID: map[uint64]*Wait{}}
-	inRuns := 0
-	for _, k := range g.Buckets {
-		if len(k.Runs) > 0 && !g.HasIDs {
-			inRuns += len(k.Members)
-		}
-	}
-	m.candidates = make(map[labels]candidate, inRuns)
+	m := &matcher{Graph: g, byRunID: map[uint64]*Wait{}, candidates: map[labels]candidate{}}
 	for _, k := range g.Buckets {
 		if len(k.Runs) == 0 && !k.Stack.Elided {
 			continue

@@ -12,6 +12,7 @@ type objectIndex struct {
 	holders map[uint64][]Link
 	users   map[uint64][]Link
 	waiters map[uint64][]*Wait
+	inReach map[uint64]bool
 }
 
 var noFacts stackdump.Facts
@@ -30,7 +31,7 @@ func (g *Graph) objectIndex() *objectIndex {
 	if g.objects != nil {
 		return g.objects
 	}
-	x := &objectIndex{holders: map[uint64][]Link{}, users: map[uint64][]Link{}, waiters: map[uint64][]*Wait{}}
+	x := &objectIndex{holders: map[uint64][]Link{}, users: map[uint64][]Link{}, waiters: map[uint64][]*Wait{}, inReach: map[uint64]bool{}}
 	g.objects = x
 	for i := range g.Waits {
 		w := &g.Waits[i]
@@ -41,6 +42,7 @@ func (g *Graph) objectIndex() *objectIndex {
 		}
 		for _, ref := range facts.Reaches {
 			x.users[ref.Addr] = append(x.users[ref.Addr], Link{To: w, Basis: Uses, Use: ref.Use})
+			x.inReach[ref.Addr] = x.inReach[ref.Addr] || ref.Use == stackdump.InReach
 		}
 		for _, o := range facts.Awaits {
 			if fromGoroutine(o) {

@@ -16,17 +16,12 @@ var sharedCalls = rules.Frames{
 	"github.com/golang/groupcache/singleflight.(*Group).Do", "sync.(*Once).doSlow",
 }
 
-// queuesOnDescriptor reports whether k waits for the lock by which two reads of a socket, or two writes, take turns.
-func (k *Bucket) queuesOnDescriptor() bool {
-	return rules.Frames{"internal/poll.(*fdMutex).rwlock"}.Among(k.Names) && rules.Frames{"net.(*netFD).*"}.Among(k.Names)
-}
-
 // sharedBy says how anyone outside the run's workers depends on the connection of w, one of them, and is zero if nobody does.
 func (g *Graph) sharedBy(w *Wait, ws workers) Refusal {
 	if refusal := g.sharedSocket(w, ws); refusal != 0 {
 		return refusal
 	}
-	if g.queuedOnDescriptor(w, ws) || g.queuedOnBody(w, ws) {
+	if g.queuedOnDescriptor(w) || g.queuedOnBody(w, ws) {
 		return SeenShared
 	}
 	// The failure goes up through those that wait for it, and any of them may be passing it on to others.
@@ -71,14 +66,10 @@ func (g *Graph) sharedSocket(w *Wait, ws workers) Refusal {
 	return 0
 }
 
-// queuedOnDescriptor reports whether a goroutine outside the run's workers waits for its turn to read or write w's socket.
-func (g *Graph) queuedOnDescriptor(w *Wait, ws workers) bool {
-	return slices.ContainsFunc(g.sharingIndex().behindDescriptor, func(other *Wait) bool {
-		wanted := other.descriptor()
-		return !ws.has(other) && slices.ContainsFunc(g.onConnection[w.connection], func(user *Wait) bool {
-			used := user.descriptor()
-			return wanted == used || wanted == 0 || used == 0
-		})
+// queuedOnDescriptor reports whether a goroutine may be waiting for its turn to read or write w's socket.
+func (g *Graph) queuedOnDescriptor(w *Wait) bool {
+	return len(g.queuedOn) > 0 && slices.ContainsFunc(g.onConnection[w.connection], func(user *Wait) bool {
+		return user.descriptor() == 0 || g.queuedOn[0] != nil || g.queuedOn[user.descriptor()] != nil
 	})
 }
 
@@ -88,16 +79,6 @@ func (g *Graph) queuedOnBody(w *Wait, ws workers) bool {
 		return held.At.Func == "net/http.(*body).Read" &&
 			slices.ContainsFunc(g.objectIndex().waiters[held.Addr], func(other *Wait) bool { return !ws.has(other) })
 	})
-}
-
-// descriptor is the address of the poll.FD that w is using, or zero if that is not known.
-func (w *Wait) descriptor() uint64 {
-	for at, name := range w.Names {
-		if strings.HasPrefix(name, "internal/poll.(*FD).") && w.receiverAt(at) != 0 {
-			return w.receiverAt(at)
-		}
-	}
-	return 0
 }
 
 // wrapped reports whether code from outside the standard library lies between w's socket and net/http.
@@ -156,8 +137,6 @@ type sharingIndex struct {
 	byFunc     map[string][]*Wait
 	// unexplained has, by the function that waits, the runs that wait for an unknown goroutine.
 	unexplained map[string][]*Wait
-	// behindDescriptor has those that wait for the lock on a socket's descriptor.
-	behindDescriptor []*Wait
 }
 
 func (g *Graph) sharingIndex() *sharingIndex {
@@ -166,9 +145,6 @@ func (g *Graph) sharingIndex() *sharingIndex {
 	}
 	g.sharing = &sharingIndex{byReceiver: map[uint64][]*Wait{}, byFunc: map[string][]*Wait{}, unexplained: map[string][]*Wait{}}
 	for _, k := range g.Buckets {
-		if k.queuesOnDescriptor() {
-			g.sharing.behindDescriptor = append(g.sharing.behindDescriptor, k.Members...)
-		}
 		if k.Park&(rules.OnLock|rules.OnChannel|rules.OnCond|rules.OnWaitGroup) == 0 || k.Rule.Kind == diagnose.PoolWait {
 			continue
 		}

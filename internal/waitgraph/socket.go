@@ -1,9 +1,6 @@
 package waitgraph
 
 import (
-	"slices"
-
-	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -21,7 +18,6 @@ func (g *Graph) findSockets() {
 			g.outbound.Add(s)
 		}
 	}
-	g.onConnection = map[uint64][]*Wait{}
 	for i := range g.Waits {
 		w := &g.Waits[i]
 		if w.Poll >= 0 && w.Park&(rules.OnSocket|rules.OnDial) != 0 && w.G.Arg(w.Poll) != 0 {
@@ -35,64 +31,6 @@ func (g *Graph) findSockets() {
 			w.Direct = w.Socket != nil
 		}
 	}
-}
-
-// findStalledWrites links the writes that wait their turn on a socket, and the requests that an HTTP/2
-// connection has yet to send, to the write that holds them up.
-func (g *Graph) findStalledWrites() {
-	for _, k := range g.Buckets {
-		if k.Park == rules.OnWrite && k.queuesOnDescriptor() {
-			g.linkQueuedWrites(k)
-		}
-		if !k.Background || !writeRequest.Among(k.Names) {
-			continue
-		}
-		for _, sender := range k.Members {
-			w := g.Goroutine(sender.G.Parent)
-			queued := k.Park == rules.OnLock || slices.ContainsFunc(sender.Awaits(), func(o stackdump.Object) bool { return o.Exclusive })
-			if !queued || w == nil || w.Phase.Protocol != diagnose.HTTP2 {
-				continue
-			}
-			if writer := g.writer(w); writer != nil && writer.caller() != w {
-				w.Phase = g.Classifier.Table.Amend(w.Rule, rules.BehindWrite)
-				w.cause = linkAll([]*Wait{writer.caller()}, diagnose.ViaConnection, WritesFirst)
-			}
-		}
-	}
-}
-
-func (g *Graph) linkQueuedWrites(queued *Bucket) {
-	writers := map[uint64]*Wait{}
-	for _, k := range g.Buckets {
-		if k.Park == rules.OnWrite && k.Poll >= 0 {
-			for _, w := range k.Members {
-				writers[w.descriptor()] = w
-			}
-		}
-	}
-	for _, w := range queued.Members {
-		if writer := writers[w.descriptor()]; writer != nil && w.descriptor() != 0 {
-			w.cause = linkAll([]*Wait{writer.caller()}, diagnose.ViaConnection, WritesFirst)
-		}
-	}
-}
-
-var writeRequest = rules.Frames{rules.HTTP2Package + ".(*clientStream).writeRequest"}
-
-// writer is the goroutine that is blocked writing to w's connection, or nil.
-func (g *Graph) writer(w *Wait) *Wait {
-	for _, other := range g.onConnection[w.connection] {
-		if other.Park == rules.OnWrite {
-			return other
-		}
-	}
-	return nil
-}
-
-// writeStalled reports whether some other call's write may be what w waits for.
-func (g *Graph) writeStalled(w *Wait) bool {
-	writer := g.writer(w)
-	return writer != nil && writer != w && writer.caller() != w
 }
 
 func (w *Wait) peerAddress() string {
