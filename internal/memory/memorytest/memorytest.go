@@ -1,6 +1,6 @@
 // Package memorytest builds and runs the programs in testdata, for the tests and benchmarks that read
 // another process: a target that answers questions, and scenes that hang in many known ways.
-// It imports nothing of this module.
+// Of this module it imports only space.
 package memorytest
 
 import (

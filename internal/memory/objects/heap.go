@@ -74,9 +74,11 @@ func (h *heap) found() bool { return h.mem != nil }
 // forget makes later look-ups see the spans as they are now.
 func (h *heap) forget() { clear(h.recent[:]) }
 
+func mayBeHeap(addr uint64) bool { return arenaSize <= addr && addr < 1<<addressBits }
+
 // at returns the object that addr points into.
 func (h *heap) at(addr uint64) allocation {
-	if addr < arenaSize || addr >= 1<<addressBits || !h.found() {
+	if !mayBeHeap(addr) || !h.found() {
 		return allocation{}
 	}
 	page := addr / pageSize

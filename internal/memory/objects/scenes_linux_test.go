@@ -82,6 +82,14 @@ func TestScenes(t *testing.T) {
 	}
 }
 
+func TestNothingIsUnreachableInAHeapTooLargeToSearch(t *testing.T) {
+	t.Setenv("BALLAST", "yes")
+	got := readScenes(t, memorytest.Build{Flags: []string{"-ldflags=-s -w"}}.StartScenes(t, "go1.26.0"))["fullChannel"]
+	if want := (truth{"send 2/2", "none", ""}); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 // readScenes reads the program once all its goroutines have parked.
 func readScenes(t *testing.T, pid int) map[string]truth {
 	// Several reads in a row with nothing to run show that no goroutine was woken behind the reader's back.

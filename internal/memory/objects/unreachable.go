@@ -38,31 +38,33 @@ func (in *Inspector) FindUnreachable() {
 func (s *search) markReachable() bool {
 	// The list of goroutines is long, and leads only to bookkeeping.
 	marked := map[uint64]bool{s.heap.at(s.Heap.U64(s.AllGs)).start: true}
-	unscanned := []space.Range{s.Globals}
-	mark := func(word uint64) {
-		if t := s.targets.Get(word); t != nil {
-			t.found = true
-		}
-		if object := s.heap.at(word); object.hasPointers && !marked[object.start] {
-			if marked[object.start] = true; !s.isBookkeeping(object.start) {
-				unscanned = append(unscanned, space.Range{Start: object.start, End: object.start + object.size})
+	words, left := s.roots, maxMarkedWords
+	scan := func(r space.Range) {
+		for at := r.Start; at < r.End && left > 0; at, left = at+wordSize, left-1 {
+			if word := s.Heap.U64(at); mayBeHeap(word) {
+				words = append(words, word)
 			}
 		}
 	}
-	for _, word := range s.roots {
-		mark(word)
-	}
-	for left := maxMarkedWords; len(unscanned) > 0; {
-		next := unscanned[len(unscanned)-1]
-		unscanned = unscanned[:len(unscanned)-1]
-		for at := next.Start; at < next.End; at += wordSize {
-			if left--; left < 0 {
+	for scan(s.Globals); len(words) > 0; {
+		// In order of address, each page is read once for all that are as far from the roots.
+		level := slices.Compact(slices.Sorted(slices.Values(words)))
+		words = words[:0]
+		for _, word := range level {
+			if left == 0 {
 				return false
 			}
-			mark(s.Heap.U64(at))
+			if t := s.targets.Get(word); t != nil {
+				t.found = true
+			}
+			if object := s.heap.at(word); object.hasPointers && !marked[object.start] {
+				if marked[object.start] = true; !s.isBookkeeping(object.start) {
+					scan(space.Range{Start: object.start, End: object.start + object.size})
+				}
+			}
 		}
 	}
-	return !s.Heap.Exhausted()
+	return left > 0 && !s.Heap.Exhausted()
 }
 
 // awaitsSend reports whether the goroutine is parked on a send, alone or in a select.

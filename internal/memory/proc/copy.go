@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// DefaultMaxStack is the deepest stack that is read whole.
-	DefaultMaxStack = 128 << 20
+	// defaultMaxStack is the deepest stack that is read whole.
+	defaultMaxStack = 128 << 20
 	// cutStack is how much of a deeper one is read, and what the stacks of a batch may add up to.
 	cutStack = 1 << 20
 	// minCopiedAhead is how many goroutines make it worth copying some while others are visited.

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stuckdump/stuckdump/internal/memory/layout"
+	"github.com/stuckdump/stuckdump/internal/memory/memorytest"
 	"github.com/stuckdump/stuckdump/internal/memory/space"
 )
 
@@ -34,7 +35,7 @@ func FuzzLabels(f *testing.F) {
 	layouts := fuzzLayouts()
 	f.Fuzz(func(t *testing.T, heap []byte) {
 		for _, l := range layouts {
-			labels, ok := newLabelReader(space.NewView(space.Flat(heap)), l).read(space.WordSize)
+			labels, ok := newLabelReader(space.NewView(memorytest.Flat(heap)), l).read(space.WordSize)
 			if len(labels) > maxLabels || !ok && labels != nil {
 				t.Fatalf("%d labels, ok %v", len(labels), ok)
 			}

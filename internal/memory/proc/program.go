@@ -71,7 +71,7 @@ func Find(mem space.Space, clock Clock, images []*Image, debugInfo func(*Image) 
 		return fmt.Errorf("its runtime is not laid out as expected of %.40q (%s): %s", build.version, what, OtherWays)
 	}
 	p := &Program{Version: build.version, MainModule: build.mainModule, Release: math.MaxInt,
-		MaxStack: DefaultMaxStack, clock: clock,
+		MaxStack: defaultMaxStack, clock: clock,
 		Mem: mem, Heap: space.NewView(mem),
 	}
 	if p.Layout, err = layout.New(facts); err != nil {

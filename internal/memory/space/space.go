@@ -80,15 +80,3 @@ func (b *Batch) Gather(mem Space, count int, at func(i int) (addr, size uint64))
 	mem.Gather(b.spans)
 	return b.spans
 }
-
-// Flat is memory that starts at address zero, so that a test or a fuzzer easily makes pointers into it.
-type Flat []byte
-
-// Gather implements Space.
-func (f Flat) Gather(spans []Span) {
-	for i, s := range spans {
-		if spans[i].OK = s.Addr < uint64(len(f)); spans[i].OK {
-			clear(s.Buf[copy(s.Buf, f[s.Addr:]):])
-		}
-	}
-}

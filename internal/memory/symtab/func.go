@@ -24,8 +24,8 @@ func (f Func) field(offset uint64) uint64 { return f.U32(f.record + offset) }
 // Name is the function's symbol.
 func (f Func) Name() string { return f.nameAt(f.field(f.Layout.Func.Name)) }
 
-// IsWrapper reports whether the compiler made the function to adapt a call to another.
-func (f Func) IsWrapper() bool { return f.U8(f.record+f.Layout.Func.ID) == f.Layout.WrapperID }
+// isWrapper reports whether the compiler made the function to adapt a call to another.
+func (f Func) isWrapper() bool { return f.U8(f.record+f.Layout.Func.ID) == f.Layout.WrapperID }
 
 // valueAt returns what one of the function's pc-value tables holds for pc, or -1. A table is
 // pairs of varints: a zig-zag change of value, and the length of code for which it holds.
@@ -75,8 +75,8 @@ func (f Func) Data(index uint64) uint64 {
 	return 0
 }
 
-// Position returns the line of the instruction at pc, which may be in an inlined function.
-func (f Func) Position(pc uint64) (file string, line int) {
+// position returns the line of the instruction at pc, which may be in an inlined function.
+func (f Func) position(pc uint64) (file string, line int) {
 	number, line32 := f.valueAt(f.field(f.Layout.Func.File), pc), f.valueAt(f.field(f.Layout.Func.Line), pc)
 	if number < 0 || line32 < 0 {
 		return "?", 0
@@ -123,7 +123,7 @@ type Call struct {
 func (f Func) Calls(pc uint64) []Call {
 	var calls []Call
 	add := func(symbol string, wrapper bool) {
-		file, line := f.Position(pc)
+		file, line := f.position(pc)
 		calls = append(calls, Call{dumpops.NewFrame(symbol, file, line), symbol, wrapper})
 	}
 	l := f.Layout
@@ -136,6 +136,6 @@ func (f Func) Calls(pc uint64) []Call {
 		add(f.nameAt(f.U32(inlined+l.Inlined.Name)), f.U8(inlined+l.Inlined.ID) == l.WrapperID)
 		pc = f.Entry + f.U32(inlined+l.Inlined.ParentPC)
 	}
-	add(f.Name(), f.IsWrapper())
+	add(f.Name(), f.isWrapper())
 	return calls
 }

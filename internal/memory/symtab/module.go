@@ -79,8 +79,8 @@ func (m *Module) funcAt(pc uint64) (Func, bool) {
 	return f, f.Entry <= pc && pc < f.End
 }
 
-// FuncNamed finds a function by a search of the whole table.
-func (m *Module) FuncNamed(name string) (Func, bool) {
+// funcNamed finds a function by a search of the whole table.
+func (m *Module) funcNamed(name string) (Func, bool) {
 	terminated := name + "\x00"
 	// The table may be tens of megabytes, which should not stay in the cache.
 	const forgetEvery = 2048

@@ -93,11 +93,11 @@ func (t *Table) Caller(inner *Place, pc uint64) *Place {
 func (t *Table) calleeBefore(pc uint64) (entry uint64, isCall bool) {
 	target, isCall := t.Arch.callBefore(t.View, pc)
 	f, ok := t.FuncAt(target)
-	if !ok || f.Entry != target || f.IsWrapper() {
+	if !ok || f.Entry != target || f.isWrapper() {
 		return 0, isCall
 	}
 	// The linker's trampolines have no file.
-	if file, _ := f.Position(target); !strings.HasSuffix(file, ".go") {
+	if file, _ := f.position(target); !strings.HasSuffix(file, ".go") {
 		return 0, isCall
 	}
 	return target, isCall

@@ -62,7 +62,7 @@ func (t *Table) FuncAt(pc uint64) (Func, bool) {
 // References lists the addresses that the named function's instructions refer to, among some other numbers.
 func (m *Module) References(name string) []uint64 {
 	const maxCode = 64 << 10
-	f, ok := m.FuncNamed(name)
+	f, ok := m.funcNamed(name)
 	if !ok {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stuckdump/stuckdump/internal/memory/layout"
+	"github.com/stuckdump/stuckdump/internal/memory/memorytest"
 	"github.com/stuckdump/stuckdump/internal/memory/space"
 )
 
@@ -20,7 +21,7 @@ func FuzzFunctionTable(f *testing.F) {
 				t.Fatal(err)
 			}
 			for _, arch := range []Arch{AMD64, ARM64} {
-				v := space.NewView(space.Flat(data))
+				v := space.NewView(memorytest.Flat(data))
 				v.Allow(1 << 20)
 				m := &Module{View: v, Layout: l, Arch: arch, Text: space.Range{End: 256}, count: 2}
 				table := &Table{View: v, Arch: arch, Modules: []*Module{m}, text: m.Text, places: map[uint64]*Place{}}

@@ -41,3 +41,12 @@ func (g gate) open() { close(g) }
 
 //go:noinline
 func (g gate) pass() { <-g }
+
+// ballast is too much to go through, if it is asked for.
+var ballast []*int
+
+func init() {
+	if os.Getenv("BALLAST") != "" {
+		ballast = make([]*int, 8<<20)
+	}
+}
