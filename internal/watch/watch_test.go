@@ -119,7 +119,14 @@ func (s *fakeHost) hang(pid int, id uint64, site string) {
 	s.do(func() { s.processes[pid].waiters[id] = site })
 }
 
-func (s *fakeHost) free(pid int, id uint64) { s.do(func() { delete(s.processes[pid].waiters, id) }) }
+// free ends the wait of that goroutine in every process.
+func (s *fakeHost) free(id uint64) {
+	s.do(func() {
+		for _, p := range s.processes {
+			delete(p.waiters, id)
+		}
+	})
+}
 
 var runWord = regexp.MustCompile(`\brun(s|ning)?\b`)
 
@@ -169,8 +176,8 @@ func TestOneAlarmRemindersAndOneAllClear(t *testing.T) {
 		if searches := s.processes[7].searches; searches != 4 {
 			t.Errorf("other processes were searched %d times, want once for each alert", searches)
 		}
-		s.free(7, 20)
-		s.free(7, 21)
+		s.free(20)
+		s.free(21)
 		if end := s.expect(2*interval, "ended main.post")[0]; end.Incident != alarm.Incident || end.Outcome != report.OK || end.Count != alarm.Count {
 			t.Errorf("the all-clear is %+v", end)
 		}
@@ -187,7 +194,7 @@ func TestWaitsThatEndInTimeRaiseNothing(t *testing.T) {
 		for id := range uint64(3) {
 			s.hang(7, 20+id, "main.post")
 			s.expect(50 * time.Second)
-			s.free(7, 20+id)
+			s.free(20 + id)
 		}
 	})
 }
@@ -283,7 +290,7 @@ func TestAHangThatKeepsComingBackIsHeldOpen(t *testing.T) {
 		for id := range uint64(3) {
 			s.hang(7, 20+id, "main.post")
 			time.Sleep(time.Minute + 2*interval)
-			s.free(7, 20+id)
+			s.free(20 + id)
 			time.Sleep(3 * interval)
 		}
 		const alarm, end = "overrun main.post", "ended main.post"
