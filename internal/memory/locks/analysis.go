@@ -95,7 +95,8 @@ func (a *analysis) endCall(p *path, callee *flow.Function) {
 
 // callee returns the function that the current op calls, and notes the call if that is not known.
 func (a *analysis) callee(target flow.Value) *flow.Function {
-	if static := a.Callee(target); static.Role != flow.NotFound {
+	static := a.Callee(target)
+	if static.Role != flow.NotFound {
 		return static
 	}
 	site := callSite{inner: a.Op().PC}
@@ -106,7 +107,7 @@ func (a *analysis) callee(target flow.Value) *flow.Function {
 		return a.FunctionAt(entry)
 	}
 	a.unbound[site], a.lastIndirect = target, max(a.lastIndirect, a.Block.Order)
-	return a.FunctionAt(0)
+	return static
 }
 
 // follow goes into a callee. It leaves p as the first outcome of that, and returns the rest.

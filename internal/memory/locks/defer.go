@@ -34,16 +34,15 @@ func deferredUnlocks(paths []*path) (found []deferredUnlock) {
 	return slices.DeleteFunc(found, func(d deferredUnlock) bool { return slices.Contains(unmatched, d.closure) })
 }
 
-// closureAt returns the function of what may be a closure, and the scope of a call of it.
-func (s *search) closureAt(addr uint64) (*flow.Function, flow.Scope) {
-	entry, _ := s.stack.Word(addr)
-	code := s.code.FunctionAt(entry)
-	if code.Entry != entry {
-		code = s.code.FunctionAt(0)
-	}
+// closureAt returns the entry and the summary of what may be a closure, and the scope of a call of it.
+func (s *search) closureAt(addr uint64) (uint64, *summary, flow.Scope) {
 	var inputs flow.Inputs
 	inputs[s.code.Arch.Closure] = addr
-	return code, s.stack.Before(&inputs)
+	entry, _ := s.stack.Word(addr)
+	if code := s.code.FunctionAt(entry); code.Entry == entry {
+		return entry, s.summarize(code), s.stack.Before(&inputs)
+	}
+	return 0, neutral, flow.Scope{}
 }
 
 // applyDefers adds the locks that a frame's listed defers will release.
@@ -52,13 +51,13 @@ func (s *search) applyDefers(index int, held []hold) []hold {
 		if d.SP != s.stack.SP+s.stack.Frames[index].SP {
 			continue
 		}
-		code, scope := s.closureAt(d.Closure)
-		unlocks, releases := s.frames[index].deferred, s.summarize(code).releases
-		i := slices.IndexFunc(unlocks, func(u deferredUnlock) bool { return u.closure == code.Entry })
-		if i < 0 || len(releases) != 1 || !s.summarize(code).isCertain {
+		entry, does, scope := s.closureAt(d.Closure)
+		unlocks := s.frames[index].deferred
+		i := slices.IndexFunc(unlocks, func(u deferredUnlock) bool { return u.closure == entry })
+		if i < 0 || len(does.releases) != 1 || !does.isCertain {
 			continue
 		}
-		addr, ok := scope.Resolve(releases[0].lock)
+		addr, ok := scope.Resolve(does.releases[0].lock)
 		if ok && !slices.ContainsFunc(held, func(h hold) bool { return h.Addr == addr }) {
 			held = s.addHold(held, index, unlocks[i].effect, addr)
 		}
@@ -84,11 +83,11 @@ func (s *search) unwind(index int, held []hold) []hold {
 	for addr := s.stack.SP + frame.SP; addr < s.stack.SP+frame.Locals; addr += wordSize {
 		word, _ := s.stack.Word(addr)
 		for _, closure := range [...]uint64{addr, word} {
-			code, scope := s.closureAt(closure)
-			if s.summarize(code).forwards && here.bound.entry != 0 {
+			_, does, scope := s.closureAt(closure)
+			if does.forwards && here.bound.entry != 0 {
 				return nil // it may unlock what an interface has locked
 			}
-			for _, e := range s.summarize(code).releases {
+			for _, e := range does.releases {
 				held = applyRelease(scope, e, held)
 			}
 		}

@@ -5,7 +5,7 @@
 // locks were taken and given up (analysis.go). It goes into the few callees that leave locks other
 // than they found them (summary.go). What holds at one pc is cached as a site. The words of a
 // goroutine's stack then tell which paths are possible and what their addresses are, and a lock is
-// held if it is so on all of them (hold.go).
+// held if it is so on all of them (hold.go, defer.go).
 //
 // The result is a claim about code. Confirm and DropDisputed check it against the locks themselves.
 //

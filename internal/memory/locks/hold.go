@@ -42,8 +42,8 @@ func (s *search) addHold(held []hold, index int, e effect, addr uint64) []hold {
 func (s *search) applyEffects(index int, p *path, held []hold) []hold {
 	scope := s.stack.In(index, p.State)
 	for _, e := range p.Effects {
-		switch {
-		case e.kind == acquire:
+		switch e.kind {
+		case acquire:
 			addr, ok := scope.Live().Resolve(e.lock)
 			if !ok && e.lock.IsLocal() {
 				addr, ok = s.resolveKey(scope, e.at.call)
@@ -51,7 +51,7 @@ func (s *search) applyEffects(index int, p *path, held []hold) []hold {
 			if ok {
 				held = s.addHold(held, index, e, addr)
 			}
-		case e.kind == release:
+		case release:
 			held = applyRelease(scope, e, held)
 		}
 	}

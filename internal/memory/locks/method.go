@@ -119,7 +119,7 @@ func (a *analysis) atomic(p *path, addr flow.Value) {
 func (a *analysis) methodPC() uint64 {
 	const maxBlocks = 8
 	queue := []*flow.Block{{Ops: a.Block.Ops[a.Index+1:], Next: a.Block.Next}}
-	for n := 0; n < min(len(queue), maxBlocks); n++ {
+	for n := 0; n < len(queue) && n < maxBlocks; n++ {
 		ops := queue[n].Ops
 		a.Spend(len(ops) / wordSize)
 		i := slices.IndexFunc(ops, func(o machine.Op) bool { return o.Kind == machine.Call || o.Kind == machine.Atomic })

@@ -62,6 +62,14 @@ var x86Arithmetic = map[x86asm.Op]Kind{
 }
 
 func decodeX86(e *emitter, code []byte) int {
+	if code[0] == 0xcc { // INT3, of which a run pads a function to the start of the next
+		e.emit(Trap, Zero, Zero, Zero, 0)
+		traps := 1
+		for traps < len(code) && code[traps] == code[0] {
+			traps++
+		}
+		return traps
+	}
 	inst, err := x86asm.Decode(code, 64)
 	if err != nil || inst.Op == 0 {
 		return 0
