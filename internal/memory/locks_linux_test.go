@@ -12,6 +12,9 @@ import (
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
+// leastShare is that of the holders which must be found.
+const leastShare = 0.95
+
 var lockSeeds = flag.Uint64("lock-seeds", 3, "how many programs to generate for each way of building")
 
 // visitHolds gives visit every lock that each goroutine holds by its code alone, unconfirmed.
@@ -76,8 +79,8 @@ func TestHoldersAreFoundAmongDecoys(t *testing.T) {
 	}
 	for name, build := range builds {
 		t.Run(name, func(t *testing.T) {
-			if share := checkHolders(t, layout.Release(runtime.Version()), build, seeds); share < 0.95 {
-				t.Errorf("found %.0f%% of holders, want 95%%", 100*share)
+			if share := checkHolders(t, layout.Release(runtime.Version()), build, seeds); share < leastShare {
+				t.Errorf("found %.0f%% of holders", 100*share)
 			}
 		})
 	}

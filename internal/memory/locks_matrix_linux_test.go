@@ -28,9 +28,6 @@ import (
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
-// oneProgramShare allows for chance in a single program, where one shape that is missed may have eight holders.
-const oneProgramShare = 0.9
-
 func TestHoldersInEveryRelease(t *testing.T) {
 	for _, goCommand := range strings.Fields(os.Getenv("STUCKDUMP_GO_COMMANDS")) {
 		cmd := exec.Command(goCommand, "version")
@@ -42,7 +39,7 @@ func TestHoldersInEveryRelease(t *testing.T) {
 		}
 		t.Run(release, func(t *testing.T) {
 			share := checkHolders(t, release, scenario.Build{Go: goCommand}, 1)
-			if supported := version.Compare(release, fmt.Sprint("go1.", locks.OldestRelease)) >= 0; supported && share < oneProgramShare || !supported && share > 0 {
+			if supported := version.Compare(release, fmt.Sprint("go1.", locks.OldestRelease)) >= 0; supported && share < leastShare || !supported && share > 0 {
 				t.Errorf("found %.0f%% of holders", 100*share)
 			}
 		})
@@ -58,7 +55,7 @@ func TestHoldersInEveryBuildMode(t *testing.T) {
 		"partly unoptimized": {Flags: []string{"-gcflags=-N -l"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if share := checkHolders(t, layout.Release(runtime.Version()), b, 1); share < oneProgramShare {
+			if share := checkHolders(t, layout.Release(runtime.Version()), b, 1); share < leastShare {
 				t.Errorf("found %.0f%% of holders", 100*share)
 			}
 		})
