@@ -16,9 +16,7 @@ func leakedCount(d *Dump) (n int) {
 	return n
 }
 
-func leakText(count int) string {
-	return fmt.Sprintf("goroutineleak profile: total %d\n%[1]d @ 0x1\n#\t0x1\tmain.send+0x1\ta.go:7\n\n", count)
-}
+const twoLeaks = "goroutineleak profile: total 2\n2 @ 0x1\n#\t0x1\tmain.send+0x1\ta.go:7\n\n"
 
 func TestLeaksInEachForm(t *testing.T) {
 	sender := func(id int, mark string) string {
@@ -31,11 +29,11 @@ func TestLeaksInEachForm(t *testing.T) {
 		excerpt            bool
 	}{
 		"traceback":         {wholeProcess + sender(20, " (leaked)") + sender(21, ""), 5, 1, false},
-		"text":              {leakText(2), 2, 2, true},
-		"text in a log":     {lineForms["docker json"](leakText(2)), 2, 2, true},
-		"text in a field":   {zapField(leakText(2)), 2, 2, true},
+		"text":              {twoLeaks, 2, 2, true},
+		"text in a log":     {lineForms["docker json"](twoLeaks), 2, 2, true},
+		"text in a field":   {zapField(twoLeaks), 2, 2, true},
 		"proto":             {encoded(profileOf("goroutineleak", 3)), 3, 3, true},
-		"after a traceback": {senders + leakText(2), 5, 0, false},
+		"after a traceback": {senders + twoLeaks, 5, 0, false},
 	} {
 		d := parseText(t, tc.text)
 		if d.Len() != tc.goroutines || leakedCount(d) != tc.leaked || d.Excerpt != tc.excerpt || d.Partial() {

@@ -146,7 +146,7 @@ func withoutColours(dst, line []byte, intros ...string) (plain []byte, changed b
 			if n < 0 {
 				break
 			}
-			if i += n; !hasIntro(line[i:], intro) {
+			if i += n; !lex.HasAt(line, i, intro) {
 				i++
 				continue
 			}
@@ -162,15 +162,6 @@ func withoutColours(dst, line []byte, intros ...string) (plain []byte, changed b
 		}
 	}
 	return line, false
-}
-
-// hasIntro is lex.HasAt, without the cost of a call.
-func hasIntro(text []byte, intro string) bool {
-	i := 0
-	for i < len(intro) && i < len(text) && text[i] == intro[i] {
-		i++
-	}
-	return i == len(intro)
 }
 
 var (

@@ -28,8 +28,8 @@ type template struct {
 	length int
 	chunks []chunk
 	ids    []idSpan
-	// notNext are the bytes with which the last word would go on.
-	notNext *lex.Charset
+	// inWord is set if the text ends in a word, which must not go on after it.
+	inWord bool
 }
 
 // A chunk tests each byte by its exclusive or with the byte of want. Adding the byte of slack to that
@@ -40,13 +40,6 @@ type idSpan struct {
 	start, end int
 	chars      *lex.Charset
 }
-
-var (
-	// clockChars make one number of 22:14:07, which is quicker to match than three.
-	clockChars  = lex.NewCharset(lex.DigitChars + ".-+/_TZ:")
-	wordOrClock = lex.WithUnicode(lex.NewCharset(lex.DigitChars + lex.LetterChars + "_./-+@~:"))
-	noChars     lex.Charset
-)
 
 // newPattern makes the pattern of a prefix or a suffix, in which the words listed are known to vary too.
 func newPattern(example []byte, varying []string) pattern {
@@ -61,8 +54,6 @@ func newPattern(example []byte, varying []string) pattern {
 			parts = append(parts, patternPart{string(text), &idChars, &idChars})
 		case !w.number:
 			continue
-		case string(text) == ":" && from > 0 && parts[len(parts)-1].first == &lex.Digits:
-			parts[len(parts)-1].rest = &clockChars
 		default:
 			parts = append(parts, patternPart{string(text), &lex.Digits, &numberChars})
 		}
@@ -97,7 +88,7 @@ templates:
 			low, high := binary.LittleEndian.Uint64(chars)^c.want[0], binary.LittleEndian.Uint64(chars[8:])^c.want[1]
 			differ |= low | high | (low + c.slack[0]) | (high + c.slack[1])
 		}
-		if differ&0x8080808080808080 != 0 || t.notNext[text[t.length]] {
+		if differ&0x8080808080808080 != 0 || t.inWord && lex.WordChars[text[t.length]] {
 			continue
 		}
 		for _, id := range t.ids {
@@ -129,10 +120,7 @@ func (p *pattern) matchAndLearn(text []byte) int {
 
 // newTemplate makes a template of a match.
 func (p *pattern) newTemplate(example []byte) template {
-	t := template{length: len(example), notNext: &noChars}
-	if lex.WordChars[example[t.length-1]] {
-		t.notNext = &wordOrClock
-	}
+	t := template{length: len(example), inWord: lex.WordChars[example[len(example)-1]]}
 	padding := make([]byte, -t.length&15)
 	want, slack := slices.Concat(example, padding), append(slices.Repeat([]byte{0x7f}, t.length), padding...)
 	p.matchParts(example, func(start, end int, first *lex.Charset) {
@@ -171,8 +159,7 @@ func (p *pattern) matchParts(text []byte, changing func(start, end int, first *l
 			return -1
 		}
 		start := i
-		i = part.rest.Skip(text, i)
-		if i -= lex.CountOf(text[i-1] == ':'); changing != nil {
+		if i = part.rest.Skip(text, i); changing != nil {
 			changing(start, i, part.first)
 		}
 	}

@@ -49,12 +49,12 @@ func (s *Scanner) Scan(r Text) (size int64, midLine bool, err error) {
 	}
 	blocks.wait()
 	buffer, _ = withoutColours(nil, buffer, colourIntro)
-	last := append(s.unfinished.text, buffer...)
-	s.readWholeLines(last, true)
+	midLine = len(s.unfinished.text)+len(buffer) > 0
+	s.readWholeLines(buffer, true)
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
-	return size, len(last) > 0, cmp.Or(s.Close(), err)
+	return size, midLine, cmp.Or(s.Close(), err)
 }
 
 // readBlock reads whole lines, or a part of a line that is longer than a block.
@@ -66,16 +66,17 @@ func (s *Scanner) readBlock(block []byte) {
 		s.unfinished.add(block)
 		s.withinLine(len(s.unfinished.text) + 1)
 		s.checkErr()
-	case len(s.unfinished.text) > 0:
-		lines := append(s.unfinished.text, block...)
-		s.unfinished.text, s.unfinished.drainAt = lines[:0], 0
-		s.readWholeLines(lines, false)
 	default:
 		s.readWholeLines(block, false)
 	}
 }
 
+// readWholeLines reads the end of the unfinished line, if there is one, and the lines after it.
 func (s *Scanner) readWholeLines(text []byte, last bool) {
+	if start := &s.unfinished; len(start.text) > 0 {
+		start.text = append(start.text, text...)
+		text, start.text, start.drainAt = start.text, start.text[:0], 0
+	}
 	if s.Rejoin != nil {
 		text = s.Rejoin(text, last)
 	}
