@@ -10,7 +10,7 @@ import (
 // A pattern matches the prefix or the suffix of a log's lines, whatever its times, counters and ids are.
 type pattern struct {
 	parts []patternPart
-	// templates are earlier matches, which most lines have the shape of. They are only a quicker way to the same answer.
+	// templates are earlier matches, which most lines have the shape of.
 	templates []template
 	misses    int // matches that fitted no template
 }
@@ -22,24 +22,18 @@ type patternPart struct {
 	first, rest *lex.Charset
 }
 
-// A template matches text of one length, sixteen bytes at a time. That has digits where its example has
-// those of a number, any id where that has one, and otherwise the same bytes.
+// A template matches text of one length, sixteen bytes at a time. That has digits where its example has those of
+// a number, and otherwise the same bytes, except that an id may be any ASCII from "-" up, so no space or quote.
 type template struct {
 	length int
 	chunks []chunk
-	ids    []idSpan
 	// inWord is set if the text ends in a word, which must not go on after it.
 	inWord bool
 }
 
-// A chunk tests each byte by its exclusive or with the byte of want. Adding the byte of slack to that
-// sets the high bit if it is too large: over zero for fixed text, or over nine for a digit.
+// A chunk tests each byte by its exclusive or with the byte of want. Adding the byte of slack to that sets
+// the high bit if it is too large: over zero for fixed text, over nine for a digit, or below "-" for an id.
 type chunk struct{ want, slack [2]uint64 }
-
-type idSpan struct {
-	start, end int
-	chars      *lex.Charset
-}
 
 // newPattern makes the pattern of a prefix or a suffix, in which the words listed are known to vary too.
 func newPattern(example []byte, varying []string) pattern {
@@ -75,8 +69,8 @@ func (p *pattern) match(text []byte) int {
 	return p.matchAndLearn(text)
 }
 
+// matchTemplates is a quicker match for text of a usual shape, and returns -1 for any other.
 func (p *pattern) matchTemplates(text []byte) int {
-templates:
 	for i := range p.templates {
 		t := &p.templates[i]
 		if len(text) <= 16*len(t.chunks) {
@@ -88,17 +82,9 @@ templates:
 			low, high := binary.LittleEndian.Uint64(chars)^c.want[0], binary.LittleEndian.Uint64(chars[8:])^c.want[1]
 			differ |= low | high | (low + c.slack[0]) | (high + c.slack[1])
 		}
-		if differ&0x8080808080808080 != 0 || t.inWord && lex.WordChars[text[t.length]] {
-			continue
+		if differ&0x8080808080808080 == 0 && (!t.inWord || !lex.WordChars[text[t.length]]) {
+			return t.length
 		}
-		for _, id := range t.ids {
-			for _, c := range text[id.start:id.end] {
-				if !id.chars[c] {
-					continue templates
-				}
-			}
-		}
-		return t.length
 	}
 	return -1
 }
@@ -124,13 +110,10 @@ func (p *pattern) newTemplate(example []byte) template {
 	padding := make([]byte, -t.length&15)
 	want, slack := slices.Concat(example, padding), append(slices.Repeat([]byte{0x7f}, t.length), padding...)
 	p.matchParts(example, func(start, end int, first *lex.Charset) {
-		if first != &lex.Digits {
-			t.ids = append(t.ids, idSpan{start, end, first})
-			clear(slack[start:end])
-			return
-		}
 		for i := start; i < end; i++ {
-			if lex.Digits[example[i]] {
+			if first != &lex.Digits {
+				want[i], slack[i] = 0x7f, '-'
+			} else if lex.Digits[example[i]] {
 				want[i], slack[i] = '0', 0x7f-9
 			}
 		}

@@ -18,11 +18,15 @@ func TestTemplatesMatchAsThePatternDoes(t *testing.T) {
 			return strings.NewReplacer("TIME", stamp.Format(time.RFC3339Nano), "ID", id).Replace(layout)
 		}
 		p, quick := newPattern([]byte(prefix("xyz")), []string{"xyz"}), 0
+		tails, strays := []string{"", " main.f()", "0 main.f()"}, "2x -\"\xcb"
+		if !strings.Contains(layout, "ID") {
+			tails, strays = append(tails, ": x"), strays+":" // which a template allows in an id
+		}
 		for range 5000 {
 			id := "x" + strconv.FormatUint(random.Uint64(), 36)
-			line := []byte(prefix(id) + []string{"", " main.f()", "0 main.f()", ": x"}[random.IntN(4)])
+			line := []byte(prefix(id) + tails[random.IntN(len(tails))])
 			if random.IntN(3) == 0 {
-				line[random.IntN(len(line))] = "2x -:\"\xcb"[random.IntN(7)]
+				line[random.IntN(len(line))] = strays[random.IntN(len(strays))]
 			}
 			line = append(line, "\ngoroutine 1 [running]:"...)
 			quick += lex.CountOf(p.matchTemplates(line) >= 0)

@@ -1,6 +1,9 @@
 package logtext
 
-import "sync"
+import (
+	"slices"
+	"sync"
+)
 
 // A job is large because an idle core can take as long to wake as it takes to read this much.
 const jobSize, maxJobs = 256 << 10, 4
@@ -37,6 +40,9 @@ func (q *queue) add(from Source, text []byte) {
 		q.submit()
 	}
 	j := &q.filling
+	if len(j.text)+len(text) > batchSize {
+		j.text = slices.Grow(j.text, max(0, jobSize-len(j.text)))
+	}
 	j.parts = append(j.parts, jobPart{from, len(j.text), len(j.text) + len(text)})
 	j.text = append(j.text, text...)
 }
@@ -45,7 +51,7 @@ func (q *queue) submit() {
 	if q.wake == nil {
 		q.full, q.free, q.wake = make(chan job, maxJobs), make(chan job, maxJobs), make(chan struct{}, 1)
 		for range maxJobs - 1 {
-			q.free <- job{text: make([]byte, 0, jobSize)}
+			q.free <- job{}
 		}
 		q.worker.Go(func() {
 			for range q.wake {
