@@ -2,6 +2,8 @@ package memory
 
 import (
 	"bytes"
+	"debug/buildinfo"
+	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -86,11 +88,17 @@ func openProgram(t testing.TB, pid int) (*remote, *proc.Program) {
 }
 
 // checkLayout holds the layout in use, which is the recorded one and what the program says of its
-// own g, against the binary's debug information.
+// own g, against the binary's debug information. With STUCKDUMP_RECORD set, it records that instead.
 func checkLayout(t *testing.T, binary string, pid int) {
 	t.Helper()
+	facts := must(layout.FromDWARF(bytes.NewReader(must(os.ReadFile(binary)))))
+	if os.Getenv("STUCKDUMP_RECORD") != "" {
+		file := "layout/releases/" + layout.Release(must(buildinfo.ReadFile(binary)).GoVersion) + ".json"
+		must(0, os.WriteFile(file, append(must(json.MarshalIndent(facts, "", "\t")), '\n'), 0o644))
+		t.Skip("recorded", file)
+	}
 	_, program := openProgram(t, pid)
-	want := must(layout.New(must(layout.FromDWARF(bytes.NewReader(must(os.ReadFile(binary)))))))
+	want := must(layout.New(facts))
 	if !reflect.DeepEqual(program.Layout, want) {
 		t.Errorf("%s:\n got %+v\nwant %+v", program.Version, program.Layout, want)
 	}

@@ -4,7 +4,7 @@
 //
 // To add a release, run this in the module's root with that release's go command:
 //
-//	go run ./internal/memory/layout/generate /path/to/go/bin/go
+//	STUCKDUMP_RECORD=1 go test ./internal/memory -run RecordedLayout
 //
 // It imports nothing of this module.
 package layout
