@@ -221,7 +221,7 @@ func TestAbortSparesABodyThatTwoGoroutinesRead(t *testing.T) {
 	for name, delays := range map[string]struct{ run, bystander time.Duration }{"run first": {0, deadline / 4}, "run second": {deadline / 4, 0}} {
 		t.Run(name, func(t *testing.T) {
 			wd, events := watchtest.NewWith(t, roomy)
-			response, err := newClient(t).Get(server.URL)
+			response, err := newClient(t).Get(server.URL) //nolint:bodyclose // it is closed below, once its readers have started
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -108,7 +108,7 @@ func TestAllGoroutinesAsleep(t *testing.T) {
 	}
 }
 
-func TestAPileBehindOneCallIsFirstThoughItIsALibrarys(t *testing.T) {
+func TestManyWaitsBehindOneCallAreFirstThoughItIsALibrarys(t *testing.T) {
 	const group = "golang.org/x/sync/singleflight.(*Group)"
 	d := newDump(stackdump.Traceback)
 	d.add("select", under(httpRequest, group+".doCall", group+".Do 0x700", "github.com/acme/cache.get")...).Wait = time.Hour
@@ -266,7 +266,7 @@ func TestARunIsAdvancingIfItKeepsWaking(t *testing.T) {
 		want    bool
 	}{
 		{"call after call", []uint8{1, 5}, true},
-		{"hung since before the last sighting", []uint8{1, 9}, false},
+		{"hung since before the last sample", []uint8{1, 9}, false},
 		{"one long wait, and then this one", []uint8{5, 5}, false},
 		{"never seen before", nil, false},
 	} {

@@ -90,6 +90,10 @@ var endlessReadings = []reading{
 		},
 	},
 	{
+		name: "a wait for workers before their channel is closed", chain: "waitgroup consume, channel dispatch", neverEnds: true, fix: "close the channel before waiting",
+		set: func(*scene) (call, string) { return func(context.Context) { dispatch() }, "" },
+	},
+	{
 		name: "a timer that is drained twice", cause: "has fired already", fix: "do not drain a timer after Stop",
 		set: func(*scene) (call, string) {
 			timer := time.NewTimer(0)
@@ -111,4 +115,16 @@ func collect() <-chan int {
 	group.Wait()
 	close(results)
 	return results
+}
+
+//go:noinline
+func consume(work chan int) { <-work }
+
+//go:noinline
+func dispatch() {
+	var group sync.WaitGroup
+	work := make(chan int)
+	group.Go(func() { consume(work) })
+	group.Wait()
+	close(work)
 }

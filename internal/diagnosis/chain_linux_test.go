@@ -136,9 +136,9 @@ func TestChainsFromMemory(t *testing.T) {
 	}
 	for _, idle := range []int{0, 6000} {
 		t.Run(fmt.Sprint("beside ", idle), func(t *testing.T) {
-			crowd := newScene(t)
+			idlers := newScene(t)
 			for range idle {
-				crowd.runs.Go(func() { <-crowd.over })
+				idlers.runs.Go(func() { <-idlers.over })
 			}
 			for _, r := range slices.Concat(lockReadings, channelReadings, callReadings, libraryReadings) {
 				t.Run(r.name, func(t *testing.T) { r.check(newScene(t)) })

@@ -1,10 +1,8 @@
 package diagnosis_test
 
 import (
-	"compress/gzip"
 	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -42,11 +40,7 @@ func load(t testing.TB, name string) *stackdump.Dump {
 		t.Fatal(err)
 	}
 	defer f.Close()
-	var r io.Reader = f
-	if strings.HasSuffix(matches[0], ".txt.gz") {
-		r, _ = gzip.NewReader(f)
-	}
-	dump, err := stackdump.Parse(r)
+	dump, err := stackdump.Parse(f)
 	if err != nil {
 		t.Fatal(err)
 	}

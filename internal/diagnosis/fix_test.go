@@ -63,10 +63,10 @@ func TestNoFixIsForALibrarysOwnGoroutine(t *testing.T) {
 	}
 }
 
-func TestOnlyAWaitAfterStartCanHaveTakenPipes(t *testing.T) {
-	for outer, want := range map[string]bool{"os/exec.(*Cmd).Run": false, "main.wait": true} {
+func TestOutputCannotHaveTakenPipes(t *testing.T) {
+	for outer, want := range map[string]bool{"os/exec.(*Cmd).Output": false, "main.wait": true} {
 		d := newDump(stackdump.Traceback)
-		d.add("syscall", under(running[:3], outer, "main.site")...)
+		d.add("syscall", under(running, outer, "main.site")...)
 		if f := process(d.Dump).Findings[0]; strings.Contains(f.Fix, "StdoutPipe") != want {
 			t.Errorf("in %s: %s", outer, f.Fix)
 		}

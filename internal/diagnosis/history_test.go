@@ -13,35 +13,35 @@ import (
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
-const lookEvery = 5 * time.Second
+const sampleEvery = 5 * time.Second
 
-// watch gives a history so many looks, and returns the first finding of each.
-func watch(looks int, fill func(d *builder, look int)) []diagnose.Finding {
+// watch gives a history so many samples, and returns the first finding of each.
+func watch(samples int, fill func(d *builder, sample int)) []diagnose.Finding {
 	h := diagnosis.NewHistory(diagnosis.Input{MinWait: time.Minute})
-	firsts := make([]diagnose.Finding, looks)
-	for look := range looks {
+	firsts := make([]diagnose.Finding, samples)
+	for sample := range samples {
 		d := newDump(stackdump.Traceback)
-		d.Time = time.Unix(0, 0).Add(time.Duration(look) * lookEvery)
-		fill(d, look)
+		d.Time = time.Unix(0, 0).Add(time.Duration(sample) * sampleEvery)
+		fill(d, sample)
 		h.Add(d.Dump)
 		if findings := h.Diagnose().Findings; len(findings) > 0 {
-			firsts[look] = findings[0]
+			firsts[sample] = findings[0]
 		}
 	}
 	return firsts
 }
 
-// expectStuckFrom checks the first look that is stuck, or with -1 that none is. It must stay so, and its age never fall.
+// expectStuckFrom checks the first sample that is stuck, or with -1 that none is. It must stay so, and its age never fall.
 func expectStuckFrom(t *testing.T, name string, firsts []diagnose.Finding, want int) {
 	t.Helper()
 	got := slices.IndexFunc(firsts, func(f diagnose.Finding) bool { return f.Verdict == diagnose.Stuck })
 	if got != want {
-		t.Errorf("%s: stuck from look %d, want %d: %s", name, got, want, list(firsts[max(got, want):][:1]))
+		t.Errorf("%s: stuck from sample %d, want %d: %s", name, got, want, list(firsts[max(got, want):][:1]))
 		return
 	}
 	for i := got + 1; got >= 0 && i < len(firsts); i++ {
 		if f := firsts[i]; f.Verdict != diagnose.Stuck || f.WaitSeconds < firsts[i-1].WaitSeconds || f.WaitApproximate {
-			t.Errorf("%s: at look %d, after %v s: %s", name, i, f.WaitSeconds, list(firsts[i:][:1]))
+			t.Errorf("%s: at sample %d, after %v s: %s", name, i, f.WaitSeconds, list(firsts[i:][:1]))
 			return
 		}
 	}
@@ -58,42 +58,42 @@ func parked(g *stackdump.Goroutine, parks int) *stackdump.Facts {
 }
 
 func TestAHistoryGivesFirmAges(t *testing.T) {
-	firsts := watch(100, func(d *builder, look int) {
+	firsts := watch(100, func(d *builder, sample int) {
 		d.add("chan receive", under(receive, "main.main")...)
-		if look >= 3 {
+		if sample >= 3 {
 			g := d.add("select", under(httpRequest, "main.load")...)
 			g.Wait = time.Hour // as when the collector is off
 			parked(g, 1)
 		}
 	})
 	expectStuckFrom(t, "a request", firsts, 15)
-	if got := firsts[99].WaitSeconds; got != 96*lookEvery.Seconds() || !firsts[4].TooYoung || firsts[3].TooYoung {
+	if got := firsts[99].WaitSeconds; got != 96*sampleEvery.Seconds() || !firsts[4].TooYoung || firsts[3].TooYoung {
 		t.Errorf("it has waited %v s; too young at first sight %t, and at the next %t", got, firsts[3].TooYoung, firsts[4].TooYoung)
 	}
 }
 
 func TestRetryLoops(t *testing.T) {
 	// request is a call with a timeout of 8 s, on a new connection each time.
-	request := func(d *builder, look int, answered bool) {
-		waited := time.Duration(look%3+1) * 2 * time.Second
-		facts := parked(d.add("IO wait", under(socketRead, "net/smtp.(*Client).cmd", "main.send", "main.run")...), look)
+	request := func(d *builder, sample int, answered bool) {
+		waited := time.Duration(sample%3+1) * 2 * time.Second
+		facts := parked(d.add("IO wait", under(socketRead, "net/smtp.(*Client).cmd", "main.send", "main.run")...), sample)
 		facts.Timeout = &stackdump.Timeout{Source: stackdump.SocketDeadline, In: 8*time.Second - waited}
 		s := d.connect(1, "mail:25", waited, waited)
-		s.Poll, s.Inode = 0x1000, uint64(100+look)
+		s.Poll, s.Inode = 0x1000, uint64(100+sample)
 		if answered {
 			s = d.connect(1, "mail:25", 0, 0)
-			s.Inode, s.TCP.BytesReceived = uint64(99+look), 500
+			s.Inode, s.TCP.BytesReceived = uint64(99+sample), 500
 		}
 	}
 	pause := func(frames ...string) func(*builder, int) {
-		return func(d *builder, look int) { parked(d.add("sleep", under(sleeping, frames...)...), look) }
+		return func(d *builder, sample int) { parked(d.add("sleep", under(sleeping, frames...)...), sample) }
 	}
 	dialsEvery := func(n int) func(*builder, int) {
-		return func(d *builder, look int) {
-			if look%n == 0 {
-				parked(d.add("IO wait", under(dialling, "main.open", "main.run")...), look)
+		return func(d *builder, sample int) {
+			if sample%n == 0 {
+				parked(d.add("IO wait", under(dialling, "main.open", "main.run")...), sample)
 			} else {
-				pause("main.open", "main.run")(d, look)
+				pause("main.open", "main.run")(d, sample)
 			}
 		}
 	}
@@ -105,22 +105,22 @@ func TestRetryLoops(t *testing.T) {
 		{"dials that time out", dialsEvery(2), 12},
 		{"refused at once", pause("main.connectDB", "main.main"), 12},
 		{"a library's backoff", pause("github.com/acme/backoff.Retry", "main.publish"), 12},
-		{"requests that time out", func(d *builder, look int) { request(d, look, false) }, 14},
-		{"slow requests that are answered", func(d *builder, look int) { request(d, look, true) }, -1},
+		{"requests that time out", func(d *builder, sample int) { request(d, sample, false) }, 14},
+		{"slow requests that are answered", func(d *builder, sample int) { request(d, sample, true) }, -1},
 		{"a poller that is now and then seen to dial", dialsEvery(25), -1},
 		{"a poller", pause("main.poll", "main.run"), -1},
 		{"a sweeper of failed work", pause("main.retryFailedOrders"), -1},
 		{"a periodic helper", pause("github.com/acme/wait.BackoffUntil", "main.run"), -1},
-		{"one order after another", func(d *builder, look int) {
-			pause("main.withRetry", fmt.Sprintf("main.ship %d", 16*(look/3+1)), "main.run")(d, look)
+		{"one order after another", func(d *builder, sample int) {
+			pause("main.withRetry", fmt.Sprintf("main.ship %d", 16*(sample/3+1)), "main.run")(d, sample)
 		}, -1},
 		{"a stream inside a library's retries", func(d *builder, _ int) {
 			d.add("select", "runtime.selectgo", "github.com/acme/rpc.recv", "github.com/acme/rpc.withRetry", "main.relay", "main.run")
 		}, -1},
 		{"a connection that is held open", func(d *builder, _ int) { d.add("select", "runtime.selectgo", "main.connect", "main.run") }, -1},
 		{"a poller that is restarted if it fails", pause("main.poll", "github.com/acme/backoff.Retry", "main.run"), -1},
-		{"a ticker", func(d *builder, look int) {
-			parked(d.add("chan receive", under(receive, "main.reconnect", "main.run")...), look).Awaits = []stackdump.Object{
+		{"a ticker", func(d *builder, sample int) {
+			parked(d.add("chan receive", under(receive, "main.reconnect", "main.run")...), sample).Awaits = []stackdump.Object{
 				{Kind: stackdump.Channel, Addr: 8, Timer: &stackdump.Timer{Period: time.Second}},
 			}
 		}, -1},
@@ -134,9 +134,9 @@ func TestRetryLoops(t *testing.T) {
 }
 
 func TestOnlyANumberThatKeepsGrowingIsStuck(t *testing.T) {
-	waiters := func(state string, frames []string, ids func(look int) (from, to int)) func(*builder, int) {
-		return func(d *builder, look int) {
-			for id, to := ids(look); id < to; id++ {
+	waiters := func(state string, frames []string, ids func(sample int) (from, to int)) func(*builder, int) {
+		return func(d *builder, sample int) {
+			for id, to := ids(sample); id < to; id++ {
 				g := d.add(state, frames...)
 				g.ID = uint64(id + 1)
 				parked(g, 0)
@@ -144,16 +144,16 @@ func TestOnlyANumberThatKeepsGrowingIsStuck(t *testing.T) {
 		}
 	}
 	leak := []string{"runtime.chansend1", "main.fetch.func1"}
-	growing := func(look int) (int, int) { return 0, 2 + 2*min(look, 20) }
+	growing := func(sample int) (int, int) { return 0, 2 + 2*min(sample, 20) }
 	firsts := watch(40, waiters("chan send", leak, growing))
 	expectStuckFrom(t, "a leak", firsts, 12)
 	if !slices.Contains(firsts[12].Evidence, "Their number keeps growing: from 2 to 26 over 13 samples.") {
 		t.Error(firsts[12].Evidence)
 	}
 	for name, fill := range map[string]func(*builder, int){
-		"a queue that moves": waiters("chan send", leak, func(look int) (int, int) { return look, 2 + 3*look }),
-		"a burst":            waiters("chan send", leak, func(look int) (int, int) { return 0, 2 + 50*min(look, 2) }),
-		"a slow trickle":     waiters("chan send", leak, func(look int) (int, int) { return 0, 2 + look/3 }),
+		"a queue that moves": waiters("chan send", leak, func(sample int) (int, int) { return sample, 2 + 3*sample }),
+		"a burst":            waiters("chan send", leak, func(sample int) (int, int) { return 0, 2 + 50*min(sample, 2) }),
+		"a slow trickle":     waiters("chan send", leak, func(sample int) (int, int) { return 0, 2 + sample/3 }),
 		"clients that come":  waiters("IO wait", under(socketRead, "main.serve"), growing),
 		"subscribers":        waiters("chan receive", under(receive, "main.(*client).writePump"), growing),
 	} {
@@ -162,25 +162,25 @@ func TestOnlyANumberThatKeepsGrowingIsStuck(t *testing.T) {
 }
 
 func TestBusyIsStuckOnlyInOneCall(t *testing.T) {
-	running := func(digests func(look int) []uint32, frames ...string) func(*builder, int) {
-		return func(d *builder, look int) {
-			calls := digests(look)
-			state := []string{"running", "runnable", "semacquire"}[look%3]
-			parked(d.add(state, frames[len(frames)-len(calls):]...), look).Calls = calls
+	running := func(digests func(sample int) []uint32, frames ...string) func(*builder, int) {
+		return func(d *builder, sample int) {
+			calls := digests(sample)
+			state := []string{"running", "runnable", "semacquire"}[sample%3]
+			parked(d.add(state, frames[len(frames)-len(calls):]...), sample).Calls = calls
 		}
 	}
-	expectStuckFrom(t, "a spin that calls a library", watch(30, running(func(look int) []uint32 {
-		return []uint32{uint32(look), 2, 1}[look%2:]
+	expectStuckFrom(t, "a spin that calls a library", watch(30, running(func(sample int) []uint32 {
+		return []uint32{uint32(sample), 2, 1}[sample%2:]
 	}, "strings.Index", "main.scan", "main.work")), 12)
-	expectStuckFrom(t, "a worker that is never idle", watch(30, running(func(look int) []uint32 {
-		return []uint32{uint32(look + 9), 2, 1}
+	expectStuckFrom(t, "a worker that is never idle", watch(30, running(func(sample int) []uint32 {
+		return []uint32{uint32(sample + 9), 2, 1}
 	}, "main.compress", "main.work", "main.main")), -1)
 	expectStuckFrom(t, "the same from stacks alone", watch(30, func(d *builder, _ int) { d.add("running", "main.compress", "main.work") }), -1)
 }
 
 func TestAPolledFileLockIsOneWait(t *testing.T) {
-	firsts := watch(20, func(d *builder, look int) {
-		facts := parked(d.add("sleep", under(sleeping, "main.openStore")...), look)
+	firsts := watch(20, func(d *builder, sample int) {
+		facts := parked(d.add("sleep", under(sleeping, "main.openStore")...), sample)
 		facts.Timeout = &stackdump.Timeout{Source: stackdump.TimerDeadline, In: time.Millisecond}
 		facts.Resource = &stackdump.Resource{Kind: stackdump.FileLock, Path: "/data/db", Polled: true, Process: &stackdump.Program{PID: 7, Name: "old"}}
 	})
@@ -191,9 +191,9 @@ func TestAPolledFileLockIsOneWait(t *testing.T) {
 }
 
 func TestNoWaitAgesWhileTheProcessIsStopped(t *testing.T) {
-	firsts := watch(40, func(d *builder, look int) {
+	firsts := watch(40, func(d *builder, sample int) {
 		d.Program = &stackdump.Program{PID: 42, State: stackdump.Sleeping}
-		if look >= 2 && look < 30 {
+		if sample >= 2 && sample < 30 {
 			d.Program.State = stackdump.Stopped
 		}
 		parked(d.add("select", under(httpRequest, "main.load")...), 1)
@@ -208,11 +208,11 @@ func TestNoWaitAgesWhileTheProcessIsStopped(t *testing.T) {
 func TestAHistoryDoesNotGrow(t *testing.T) {
 	h := diagnosis.NewHistory(diagnosis.Input{MinWait: time.Minute})
 	heapAfter := func(from, to int) int64 {
-		for look := from; look < to; look++ {
+		for sample := from; sample < to; sample++ {
 			d := newDump(stackdump.Traceback)
-			d.Time = time.Unix(int64(look), 0)
+			d.Time = time.Unix(int64(sample), 0)
 			d.add("select", under(httpRequest, "main.load")...)
-			d.add("chan receive", fmt.Sprint("main.task", look)).ID = uint64(look + 2)
+			d.add("chan receive", fmt.Sprint("main.task", sample)).ID = uint64(sample + 2)
 			h.Add(d.Dump)
 		}
 		var stats runtime.MemStats

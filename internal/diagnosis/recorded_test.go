@@ -1,10 +1,8 @@
 package diagnosis_test
 
 import (
-	"compress/gzip"
 	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -45,35 +43,16 @@ func TestRecorded(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			t.Run("traceback", func(t *testing.T) { want.checkTraceback(t, parseRecording(t, dir, "debug2.txt.gz")) })
-			t.Run("profile", func(t *testing.T) { want.checkWait(t, parseRecording(t, dir, "profile.pb.gz")) })
+			t.Run("traceback", func(t *testing.T) { want.checkTraceback(t, load(t, filepath.Join(dir, "debug2.txt.gz"))) })
+			t.Run("profile", func(t *testing.T) { want.checkWait(t, load(t, filepath.Join(dir, "profile.pb.gz"))) })
 		})
 	}
-}
-
-func parseRecording(t *testing.T, dir, name string) *stackdump.Dump {
-	file, err := os.Open(filepath.Join(dir, name))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer file.Close()
-	var content io.Reader = file
-	if strings.HasSuffix(name, ".txt.gz") {
-		if content, err = gzip.NewReader(file); err != nil {
-			t.Fatal(err)
-		}
-	}
-	dump, err := stackdump.Parse(content)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return dump
 }
 
 // checkWait checks what both formats must get right.
 func (want recordedTruth) checkWait(t *testing.T, dump *stackdump.Dump) diagnose.Finding {
 	var found *diagnose.Finding
-	for _, f := range diagnosis.Process(diagnosis.Input{Samples: []*stackdump.Dump{dump}, MinWait: time.Minute}).Findings {
+	for _, f := range process(dump).Findings {
 		if f.Site.Func == want.Site {
 			found = &f
 		}

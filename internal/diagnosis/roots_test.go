@@ -163,3 +163,13 @@ func TestAStreamsPublisherHasNotGone(t *testing.T) {
 		t.Error(f.Summary)
 	}
 }
+
+func TestAnErrgroupMissesNoDone(t *testing.T) {
+	d := newDump(stackdump.Traceback)
+	d.Searched = true
+	d.add("", "sync.(*WaitGroup).Wait", "golang.org/x/sync/errgroup.(*Group).Wait", "main.site", "main.main").Facts =
+		&stackdump.Facts{Awaits: []stackdump.Object{{Kind: stackdump.WaitGroup, Addr: 0x500, Len: 1}}}
+	if f := process(d.Dump).Findings[0]; strings.Contains(f.Cause, "has gone") {
+		t.Error(f.Summary)
+	}
+}

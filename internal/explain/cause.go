@@ -3,7 +3,6 @@ package explain
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/stuckdump/stuckdump/diagnose"
@@ -18,10 +17,10 @@ import (
 func Cause(g *waitgraph.Graph, c waitgraph.Chain) string {
 	w, ending := c.Start, ""
 	switch {
-	case c.Cycle && g.NeverEnds(w):
-		ending = "a deadlock: " + cycle(c)
 	case c.Cycle && c.Proven():
-		ending = cycle(c)
+		if ending, _ = cycle(c); g.NeverEnds(w) {
+			ending = "a deadlock: " + ending
+		}
 	case c.End == w && w.Ticker() != nil && !w.Described:
 		ending = "it is idle between the ticks of a ticker, which come every " + words.Roughly(w.Ticker().Period)
 	case c.End == w:
@@ -36,31 +35,6 @@ func Cause(g *waitgraph.Graph, c waitgraph.Chain) string {
 		return words.JoinSet("; ", awaited(w), ending)
 	}
 	return words.JoinSet("; ", awaited(w), behindSeveral(g.Cause(w)), ending)
-}
-
-func cycle(c waitgraph.Chain) string {
-	loop := c.Loop()
-	switch {
-	case c.ReadsTwice():
-		return "a read lock is taken twice, and a writer that came in between waits for the first RLock and holds up the second"
-	case c.WaitsBeforeReceiving():
-		return "a group's goroutines wait to send, and nothing receives until the wait for the group is over"
-	case len(loop) == 1 && loop[0].Via == diagnose.ViaHandler:
-		return located(loop[0].From.Site) + " waits for the handler that it is in"
-	case len(loop) == 1 && loop[0].Via != diagnose.ViaLock:
-		return located(loop[0].From.Site) + " waits for what its own goroutine does only later"
-	case len(loop) == 1:
-		return located(loop[0].From.Site) + " waits for a lock that its own goroutine holds"
-	}
-	var sites []string
-	for _, l := range loop {
-		sites = append(sites, located(l.From.Site))
-	}
-	slices.Sort(sites)
-	if sites = slices.Compact(sites); len(sites) == 1 {
-		return words.Plural(len(loop), "goroutine") + " at " + sites[0] + " wait for each other"
-	}
-	return "the goroutines at " + words.Some(sites, maxListed) + " wait for each other"
 }
 
 // maxListed bounds the places that one sentence names.

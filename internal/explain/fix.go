@@ -22,12 +22,9 @@ func Fix(g *waitgraph.Graph, c waitgraph.Chain, v verdict.Judgement, local strin
 		return "fix the panic at " + describe.ShortLocation(panicked)
 	case panicked.Func != "" && !w.Phase.Bounded():
 		return "fix the panic at " + describe.ShortLocation(panicked) + ", which skipped whatever this deferred call waits for"
-	case c.WaitsBeforeReceiving():
-		return "receive while the group is at work: call Wait, and then close the channel, on another goroutine"
-	case c.Cycle && c.Loop()[0].Via == diagnose.ViaHandler && len(c.Loop()) == 1:
-		return "shut the server down on another goroutine, so that this handler can return"
 	case c.Cycle:
-		return breakCycle(c)
+		_, fix := cycle(c)
+		return fix
 	case len(c.Links) > 0 && c.Links[0].Via == diagnose.ViaConnection:
 		return w.Phase.Fix.Change // ending the other call leaves its write blocked
 	}
@@ -54,32 +51,6 @@ func onOwnLock(l waitgraph.Link) bool {
 	return l.Via == diagnose.ViaLock && l.From.Row == rules.General(rules.OnLock) && l.From.NearestDependency() == ""
 }
 
-func breakCycle(c waitgraph.Chain) string {
-	loop := c.Loop()
-	if i := slices.IndexFunc(loop, func(l waitgraph.Link) bool {
-		return !l.From.Phase.Fix.General && !l.From.Phase.Fix.Limits
-	}); i >= 0 {
-		return loop[i].From.Phase.Fix.Change // the library's own way into a deadlock
-	}
-	locks := 0
-	for _, l := range loop {
-		if l.Via == diagnose.ViaLock {
-			locks++
-		}
-	}
-	switch {
-	case c.ReadsTwice():
-		return "take the read lock only once: a writer that arrives between two RLocks blocks the second"
-	case locks == 1 && len(loop) == 1:
-		return "do not take a lock that the caller holds: move the work into a function that expects it to be held"
-	case locks == len(loop):
-		return "take these locks in the same order everywhere"
-	case locks > 0:
-		return "release the lock before waiting for a goroutine that needs it"
-	}
-	return "break the cycle: one of these goroutines must go on without waiting for the next"
-}
-
 // fixRoot is the fix for the wait at the end of a chain. dropped is set if its job's context does not reach it.
 func fixRoot(w *waitgraph.Wait, unlinked waitgraph.Unlinked, v verdict.Judgement, dropped bool) string {
 	fix, general := w.Phase.Fix, w.Phase.Fix.General
@@ -98,7 +69,7 @@ func fixRoot(w *waitgraph.Wait, unlinked waitgraph.Unlinked, v verdict.Judgement
 		return fix.Change
 	}
 	// The timer of a pause is what it waits for, and no limit on that.
-	if t := w.Timeout(); t != nil && (w.Phase.Kind != diagnose.Sleep || t.Source != stackdump.TimerDeadline) {
+	if t := w.Timeout(); t != nil && (!w.Pauses() || t.Source != stackdump.TimerDeadline) {
 		return "if it should give up sooner, shorten " + timeouts[t.Source]
 	}
 	return addLimit(w, dropped)
@@ -121,7 +92,7 @@ func missingParty(w *waitgraph.Wait, unlinked waitgraph.Unlinked) string {
 		return "do not drain a timer after Stop, and end a loop over a ticker by another channel, since Stop does not close its own"
 	case unlinked != waitgraph.Gone || w.Park == rules.OnCond:
 		return ""
-	case slices.ContainsFunc(w.Awaits(), func(o stackdump.Object) bool { return o.Exclusive }):
+	case w.Sends():
 		return "keep the receiver going for as long as anything sends, or have it tell the senders when it stops"
 	}
 	return "have the sender send or close on every path, its errors included"
@@ -137,11 +108,11 @@ func addLimit(w *waitgraph.Wait, dropped bool) string {
 		return fmt.Sprintf("%s takes no context: use %s with one that has a timeout", path.Base(called), instead)
 	case dropped && general && w.Park&rules.OnChannel != 0:
 		return "wait in a select that has a case for the Done channel of the job's context"
-	case dropped && w.Phase.Honours == diagnose.Yes && w.Phase.Kind == diagnose.Subprocess:
-		return "start it with exec.CommandContext and the job's context"
+	case w.Phase.Kind == diagnose.Subprocess && w.Phase == w.Rule:
+		// The command was given no context at all.
 	case dropped && w.Phase.Honours == diagnose.Yes:
 		return "pass the job's context down to the call at " + describe.ShortLocation(w.Site) + ", which was given another"
-	case general && w.Park&rules.OnChannel != 0 && slices.ContainsFunc(w.Awaits(), func(o stackdump.Object) bool { return o.ContextDone }):
+	case general && w.Park&rules.OnChannel != 0 && w.AwaitsContext():
 		return "give the context that it waits on a deadline"
 	}
 	return w.Phase.Fix.Change

@@ -30,15 +30,15 @@ func Inferences(g *waitgraph.Graph, c waitgraph.Chain) []string {
 		evidence = append(evidence, bases[c.Links[i].Basis])
 	}
 	if c.Cycle && !c.Proven() {
-		return append(evidence, "This looks like a deadlock: "+cycle(c)+".")
+		what, _ := cycle(c)
+		return append(evidence, "This looks like a deadlock: "+what+".")
 	}
-	switch cause := g.Cause(c.End); cause.Unlinked {
-	case waitgraph.SeveralSuspects:
-		sites := []string{located(cause.Suspects[0].Site), located(cause.Suspects[1].Site)}
-		return append(evidence, "Several goroutines could be what it waits for, such as those at "+strings.Join(slices.Compact(sites), " and ")+".")
-	default:
-		return append(evidence, blanks[cause.Unlinked])
+	cause := g.Cause(c.End)
+	if cause.Unlinked == waitgraph.SeveralSuspects {
+		sites := slices.Compact([]string{located(cause.Suspects[0].Site), located(cause.Suspects[1].Site)})
+		return append(evidence, "Several goroutines could be what it waits for, such as those at "+strings.Join(sites, " and ")+".")
 	}
+	return append(evidence, blanks[cause.Unlinked])
 }
 
 var blanks = map[waitgraph.Unlinked]string{

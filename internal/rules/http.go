@@ -27,8 +27,9 @@ var (
 	dialForHTTP = Frames{"net/http.(*Transport).dialConnFor", HTTP2Package + ".(*dialCall).dial"}
 	// readToEnd expect a body to end. io.Copy in general does not: it also relays streams.
 	readToEnd = append(Frames{"io.ReadAll", "io/ioutil.ReadAll", "bytes.(*Buffer).ReadFrom"}, CopyOut...)
-	// CopyOut copy a body to a file or, as Discard does, to nowhere.
+	// CopyOut copy a body to a file or to nowhere.
 	CopyOut = append(Frames{"os.(*File).ReadFrom"}, Discard...)
+	// Discard copies it to nowhere.
 	Discard = Frames{"io.discard.ReadFrom"}
 	// HTTPHandler is on the stack of an HTTP server's handler.
 	HTTPHandler = Frames{"net/http.serverHandler.ServeHTTP", h2 + "(*serverConn).runHandler"}

@@ -101,7 +101,7 @@ var standardRules = []Rule{
 		Fix: repair("check the mounts of the program and of its working directory; no context or timeout covers Start"),
 	},
 	{
-		Library: "os/exec", In: Frames{"os/exec.(*Cmd).Wait"}, With: Frames{"os/exec.(*Cmd).Run"}, On: OnProcess, Honours: diagnose.Yes,
+		Library: "os/exec", In: Frames{"os/exec.(*Cmd).Wait"}, With: Frames{"os/exec.(*Cmd).Output", "os/exec.(*Cmd).CombinedOutput"}, On: OnProcess, Honours: diagnose.Yes,
 		Fix:     limit("start it with exec.CommandContext and a deadline", ""),
 		Helpers: []Helper{{In: watchesContext, Tie: Started, Phase: &Rule{Fix: limit("give the command's context a deadline", "")}}},
 	},

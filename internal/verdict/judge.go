@@ -210,7 +210,7 @@ func (j *Judge) idleLeak(w *waitgraph.Wait) bool {
 		leaked = len(w.Awaits()) == 1 && w.Awaits()[0].ContextDone
 	}
 	if !leaked || !w.Phase.Signalled() || w.Park == rules.OnHidden || w.Main || w.Serving || len(w.Runs) > 0 || j.meantToEnd(w) ||
-		slices.ContainsFunc(w.Awaits(), func(o stackdump.Object) bool { return o.Exclusive }) {
+		w.Sends() {
 		return false
 	}
 	if j.awaited == nil {

@@ -135,7 +135,7 @@ func (c Chain) ReadsTwice() bool {
 // group that sends to the waiter.
 func (c Chain) WaitsBeforeReceiving() bool {
 	return c.Cycle && len(c.Loop()) == 2 && slices.ContainsFunc(c.Loop(), func(l Link) bool {
-		return l.From.Park == rules.OnSend && l.To.Park == rules.OnWaitGroup && l.Via == diagnose.ViaChannel
+		return l.From.Sends() && l.To.Park == rules.OnWaitGroup && l.Via == diagnose.ViaChannel
 	})
 }
 

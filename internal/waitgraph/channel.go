@@ -37,7 +37,7 @@ func (g *Graph) otherEnds(w *Wait) *Cause {
 	switch {
 	case len(c.Links) > 0:
 		return c
-	case w.Described || w.Phase.Kind == diagnose.PoolWait || w.Phase.HeldBy != nil,
+	case w.Described || w.Phase.Kind == diagnose.PoolWait || w.Park == rules.OnWaitGroup && w.Row != rules.General(w.Park),
 		slices.ContainsFunc(objects, func(o stackdump.Object) bool { return !g.covered(o) }):
 		return nil
 	case slices.ContainsFunc(objects, g.withinReach):

@@ -70,7 +70,7 @@ func (w *Wait) listens(owner *Wait) *bool {
 	case w.takesNoContext():
 		return new(false)
 	case ctx == nil:
-		if w.Park&rules.OnChannel != 0 && !w.Described && len(w.Awaits()) > 0 && !slices.ContainsFunc(w.Awaits(), func(o stackdump.Object) bool { return o.ContextDone }) {
+		if w.Park&rules.OnChannel != 0 && !w.Described && len(w.Awaits()) > 0 && !w.AwaitsContext() {
 			return new(false)
 		}
 		return nil

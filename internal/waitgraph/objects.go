@@ -2,6 +2,7 @@ package waitgraph
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/stackdump"
@@ -67,4 +68,14 @@ func (w *Wait) caller() *Wait {
 		return w.helps
 	}
 	return w
+}
+
+// Sends reports whether w waits to send on a channel, alone or in a select.
+func (w *Wait) Sends() bool {
+	return slices.ContainsFunc(w.Awaits(), func(o stackdump.Object) bool { return o.Kind == stackdump.Channel && o.Exclusive })
+}
+
+// AwaitsContext reports whether w waits on the Done channel of some context.
+func (w *Wait) AwaitsContext() bool {
+	return slices.ContainsFunc(w.Awaits(), func(o stackdump.Object) bool { return o.ContextDone })
 }

@@ -1,12 +1,10 @@
 package waitgraph
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/rules"
-	"github.com/stuckdump/stuckdump/stackdump"
 )
 
 // Two reads of a socket, or two writes, take turns by a lock on its descriptor.
@@ -51,7 +49,7 @@ func (g *Graph) findQueuedRequests() {
 		}
 		for _, sender := range k.Members {
 			w := g.Goroutine(sender.G.Parent)
-			queued := k.Park == rules.OnLock || slices.ContainsFunc(sender.Awaits(), func(o stackdump.Object) bool { return o.Exclusive })
+			queued := k.Park == rules.OnLock || sender.Sends()
 			if !queued || w == nil || w.Phase.Protocol != diagnose.HTTP2 {
 				continue
 			}
