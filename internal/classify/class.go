@@ -3,7 +3,6 @@ package classify
 import (
 	"slices"
 
-	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/rules"
 	"github.com/stuckdump/stuckdump/stackdump"
 )
@@ -31,7 +30,6 @@ type Class struct {
 	Serving     bool // inside a server's handler
 	Testing     bool
 	Main        bool
-	Streaming   bool // an endless read, in functions that are named for one
 	InOperation bool // inside a call that is meant to end
 	NamedRetry  bool // in functions that are named for trying again
 }
@@ -66,7 +64,6 @@ func (c *Classifier) Classify(stack *stackdump.Stack, state string) *Class {
 	k.Foreign = k.Reach == len(k.Symbols)
 	k.Match = c.Table.Match(rules.Call{Names: k.Names[:k.Reach], Inner: k.Inner, Park: k.Park, Bare: k.NearestDependency() == ""})
 	k.Site, k.Background = k.findSite(wrapper), k.isPlumbing()
-	k.Streaming = !k.Background && k.Rule.Kind == diagnose.NetRead && k.Rule.Span == rules.Endless && k.NamedStream()
 	k.InOperation = k.inOperation()
 	k.NamedRetry = k.Park&(rules.OnSleep|rules.OnReceive|rules.OnSelect) != 0 && k.namedRetry()
 	return k

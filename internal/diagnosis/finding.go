@@ -18,13 +18,12 @@ import (
 
 // A diagnosis makes the findings of one dump.
 type diagnosis struct {
-	graph   *waitgraph.Graph
-	views   map[*classify.Class]view
-	behinds map[behindKey]behind
+	graph *waitgraph.Graph
+	views map[*classify.Class]view
 }
 
 func newDiagnosis(graph *waitgraph.Graph) *diagnosis {
-	return &diagnosis{graph: graph, views: map[*classify.Class]view{}, behinds: map[behindKey]behind{}}
+	return &diagnosis{graph: graph, views: map[*classify.Class]view{}}
 }
 
 // An observation is a wait with all that was found out about it.

@@ -165,6 +165,3 @@ func (c *Cause) Places() []Place {
 	}
 	return c.places
 }
-
-// Common reports whether several waits have this cause.
-func (c *Cause) Common() bool { return c.common }

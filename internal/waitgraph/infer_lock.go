@@ -70,7 +70,7 @@ func (w *Wait) couldHold(calls []call) (holders []*Wait) {
 	for _, c := range calls {
 		switch other := c.LockAddress(); {
 		case c.Park == rules.OnLock && (other == 0 || w.LockAddress() == 0 || other == w.LockAddress()):
-		case c.Background, c.Streaming, !c.Phase.Bounded() && c.Entry() == c.at:
+		case c.Background, !c.Phase.Bounded() && (c.Entry() == c.at || c.Phase.Kind == diagnose.NetRead && c.NamedStream()):
 		case c.Phase.Signalled() && !c.CalledByProgram():
 		default:
 			holders = append(holders, c.Wait)
