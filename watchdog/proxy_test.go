@@ -17,7 +17,7 @@ import (
 )
 
 // runProxied runs the job under parent until a run has a proxy, and gives that run to fn.
-func runProxied(t *testing.T, parent context.Context, job *watchdog.Job, fn func(context.Context)) {
+func runProxied(parent context.Context, t *testing.T, job *watchdog.Job, fn func(context.Context)) {
 	t.Helper()
 	proxied := false
 	for runs := 0; !proxied; runs++ {
@@ -42,7 +42,7 @@ func children(ctx context.Context) int {
 func TestACancelPassesThroughAProxyAtOnce(t *testing.T) {
 	job := newRig(t, watchdog.Config{}).Job("sync", cancelling)
 	parent, cancel := context.WithCancelCause(t.Context())
-	runProxied(t, parent, job, func(ctx context.Context) {
+	runProxied(parent, t, job, func(ctx context.Context) {
 		done := ctx.Done()
 		child, stop := context.WithTimeout(ctx, time.Hour)
 		defer stop()
@@ -66,8 +66,8 @@ func TestAProxiedRunHasItsOwnParentsDeadlineAndValues(t *testing.T) {
 		job := r.Job("sync", watchdog.Spec{Deadline: time.Hour, Cancel: true})
 		shared, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
-		runProxied(t, context.WithValue(shared, key{}, "first"), job, func(context.Context) {})
-		runProxied(t, context.WithValue(shared, key{}, "second"), job, func(ctx context.Context) {
+		runProxied(context.WithValue(shared, key{}, "first"), t, job, func(context.Context) {})
+		runProxied(context.WithValue(shared, key{}, "second"), t, job, func(ctx context.Context) {
 			expectEqual(t, "the value", ctx.Value(key{}), any("second"))
 			began := time.Now()
 			expectEqual(t, "the error", awaitCancel(ctx), context.DeadlineExceeded)
@@ -82,12 +82,12 @@ func TestCancellingAProxiedRunLeavesTheOthers(t *testing.T) {
 		defer cancel()
 		var other sync.WaitGroup
 		other.Go(func() {
-			runProxied(t, parent, r.Job("slow", watchdog.Spec{Deadline: 2 * time.Hour, Cancel: true}), func(ctx context.Context) {
+			runProxied(parent, t, r.Job("slow", watchdog.Spec{Deadline: 2 * time.Hour, Cancel: true}), func(ctx context.Context) {
 				time.Sleep(time.Hour)
 				expectEqual(t, "the other run's error", ctx.Err(), nil)
 			})
 		})
-		runProxied(t, parent, r.Job("sync", cancelling), func(ctx context.Context) { _ = awaitCancel(ctx) })
+		runProxied(parent, t, r.Job("sync", cancelling), func(ctx context.Context) { _ = awaitCancel(ctx) })
 		other.Wait()
 		if f := r.Await(report.Overrun, "sync").Finding; capture.Check() == nil && (f.ContextReached == nil || !*f.ContextReached) {
 			t.Errorf("the wait is not said to listen to the run's context: %+v", f)
@@ -120,7 +120,7 @@ func TestAProxyKeepsNothingOnceRunsStop(t *testing.T) {
 		program, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		caller := &recycledContext{Context: program, t: t}
-		runProxied(t, caller, job, func(context.Context) {})
+		runProxied(caller, t, job, func(context.Context) {})
 		caller.recycled.Store(true)
 		pass(time.Minute)
 		expectEqual(t, "children left in the parent", children(program), 0)
@@ -128,13 +128,13 @@ func TestAProxyKeepsNothingOnceRunsStop(t *testing.T) {
 		value := new(payload)
 		held := weak.Make(value)
 		connection, end := context.WithCancel(context.WithValue(program, payload{}, value))
-		runProxied(t, connection, job, func(context.Context) {})
+		runProxied(connection, t, job, func(context.Context) {})
 		end()
 		pass(time.Minute)
 		runtime.GC()
 		expectEqual(t, "a value of the ended parent", held.Value(), nil)
 
-		runProxied(t, program, job, func(context.Context) {})
+		runProxied(program, t, job, func(context.Context) {})
 		expectEqual(t, "Shutdown's error", r.Shutdown(t.Context()), nil)
 		expectEqual(t, "children left after Shutdown", children(program), 0)
 	})

@@ -92,7 +92,7 @@ func TestNoPartOfAnyPasswordIsKept(t *testing.T) {
 		address := "postgres://me:" + password + "@db:5432/app"
 		_, parseErr := url.Parse(address)
 		_, _, splitErr := net.SplitHostPort("me:" + password + "@db:5432")
-		_, sendErr := (&http.Client{Transport: &http.Transport{}}).Get("/hook?" + url.PathEscape(password))
+		_, sendErr := (&http.Client{Transport: &http.Transport{}}).Get("/hook?" + url.PathEscape(password)) //nolint:bodyclose // with no host, it sends nothing
 		for _, err := range []error{
 			fmt.Errorf("opening %s: refused", address),
 			fmt.Errorf("opening %q: refused", address),
