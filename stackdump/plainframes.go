@@ -13,11 +13,12 @@ import (
 type frameText struct {
 	call string // up to the arguments, or the parent's id
 	// place ends with its newline, or else where the stack's addresses start.
-	place      string
-	argsLength int // when it was last seen
-	id         frameID
-	creator    bool
-	next       successors
+	place string
+	// argsLengths has a bit for each length, modulo 64, at which its arguments have been checked.
+	argsLengths uint64
+	id          frameID
+	creator     bool
+	next        successors
 }
 
 // successors are the last two frames that came next, and so probably will again.
@@ -29,22 +30,30 @@ func (s *stream) addPlainFrames(text []byte) []byte {
 	if b.phase != collecting || b.pending != noRow || b.current.ID == 1 {
 		return text
 	}
-	rest := text
-	for b.creator == 0 && len(b.frames) < b.table.limit.depth.most {
-		n := b.addFrameAs(b.guess[0], rest)
+	frames, args, guess, rest := b.frames, b.args, b.guess, text
+	for b.creator == 0 && len(frames) < b.table.limit.depth.most {
+		f := guess[0]
+		number, n := f.match(rest)
 		if n == 0 {
-			n = b.addFrameAs(b.guess[1], rest)
+			f = guess[1]
+			number, n = f.match(rest)
 		}
 		if n == 0 {
-			f := b.table.frameText(rest)
-			*b.guess = successors{f, b.guess[0]}
-			if n = b.addFrameAs(f, rest); n == 0 {
+			f = b.table.frameText(rest)
+			if number, n = f.match(rest); n == 0 {
 				break
 			}
+			*guess = successors{f, guess[0]}
 		}
-		rest = rest[n:]
+		if f.creator {
+			b.creator, b.current.Parent = f.id, number
+		} else {
+			frames, args = append(frames, f.id), append(args, number)
+		}
+		guess, rest = &f.next, rest[n:]
 	}
 	if len(rest) < len(text) {
+		b.frames, b.args, b.guess = frames, args, guess
 		s.unread, s.lastKind, s.lastCertain = s.unread[:0], placeRow, true
 		if b.creator != 0 {
 			b.end()
@@ -53,43 +62,39 @@ func (s *stream) addPlainFrames(text []byte) []byte {
 	return rest
 }
 
-// addFrameAs takes the frame at the start of text if it is f, which may be nil, and returns its length or zero.
-func (b *tracebackBuilder) addFrameAs(f *frameText, text []byte) (n int) {
+// match returns the first argument or the parent's id, and the length of the frame, if text starts with this one.
+// Otherwise, or if f is nil, the length is zero.
+func (f *frameText) match(text []byte) (number uint64, n int) {
 	if f == nil || !lex.HasAt(text, 0, f.call) {
-		return 0
+		return 0, 0
 	}
-	var number uint64
-	if n = len(f.call); f.creator {
-		number, n = lex.ReadDecimal(text, n)
-	} else {
-		// Pointers have one width, so the arguments mostly end where they last did.
-		if !lex.HasAt(text, n+f.argsLength, ")\n") {
-			if f.argsLength = argChars.Skip(text, n) - n; !lex.HasAt(text, n+f.argsLength, ")") {
-				return 0
-			}
-		}
-		number, n = firstArg(text[n:n+f.argsLength+1]), n+f.argsLength+1
+	n = len(f.call) + bytes.IndexByte(text[len(f.call):], '\n')
+	if n < len(f.call) || !lex.HasAt(text, n+1, f.place) {
+		return 0, 0
 	}
-	for lex.HasAt(text, n, "\r") || lex.HasAt(text, n, " ") {
-		n++
-	}
-	if !lex.HasAt(text, n, "\n") || !lex.HasAt(text, n+1, f.place) {
-		return 0
-	}
-	if n += 1 + len(f.place); text[n-1] != '\n' {
-		length := bytes.IndexByte(text[n:], '\n')
-		if length < 0 {
-			return 0
-		}
-		n += length + 1
-	}
+	rest := lex.TrimRight(text[len(f.call):n])
 	if f.creator {
-		b.creator, b.current.Parent = f.id, number
+		var end int
+		if number, end = lex.ReadDecimal(rest, 0); end < len(rest) {
+			return 0, 0
+		}
 	} else {
-		b.frames, b.args = append(b.frames, f.id), append(b.args, number)
+		// Other text in the line would nearly always give it a new length.
+		if length := uint64(1) << (len(rest) % 64); f.argsLengths&length == 0 || !bytes.HasSuffix(rest, []byte(")")) {
+			if string(rest[argChars.Skip(rest, 0):]) != ")" {
+				return 0, 0
+			}
+			f.argsLengths |= length
+		}
+		number = firstArg(rest)
 	}
-	b.guess = &f.next
-	return n
+	if n += 1 + len(f.place); text[n-1] == '\n' {
+		return number, n
+	}
+	if addresses := bytes.IndexByte(text[n:], '\n'); addresses >= 0 {
+		return number, n + addresses + 1
+	}
+	return 0, 0
 }
 
 // frameText returns the frameText of the two lines that text starts with, or nil if they are no plain frame.
