@@ -85,8 +85,8 @@ func (s *snapshot) relativesOf(entries []*entry) []uint64 {
 	want := func(parent uint64, limit int) { limits.Set(parent, max(limits.Get(parent), limit)) }
 	for _, e := range entries {
 		want(e.mark.ID, maxChildren)
-		if poll := e.poll; poll != 0 {
-			polls = append(polls, poll)
+		if e.poll != 0 {
+			polls = append(polls, e.poll)
 		}
 		// The loop that reads a connection is often started together with one that writes it.
 		if e.model.State == "IO wait" && e.model.Parent != 0 {

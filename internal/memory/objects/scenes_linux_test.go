@@ -24,6 +24,7 @@ var scenes = map[string]truth{
 	"mixedSelect":    {"receive 0/1 in 2h, receive 0/5, send 0/0 unreachable", "timer in 2h", ""},
 	"poller":         {"receive 0/0, receive 0/1 in 2h", "unknown", ""},
 	"idleLimit":      {"receive 0/0, receive 0/1 in 2h, receive 0/1 in 3h", "timer in 3h", ""},
+	"lateClose":      {"receive 0/0 in 4h", "unknown", ""},
 	"tickerLoop":     {"receive 0/1 in 3h every 3h", "none", ""},
 	"stoppedTimer":   {"receive 0/1 stopped", "none", ""},
 	"afterFunc":      {"receive 0/2 in 4h", "timer in 4h", ""},
@@ -55,6 +56,7 @@ var scenes = map[string]truth{
 
 	"children":      {"group 4", "none", "cause releases, causeDeferred releases, causeEndless releases, causeListed releases"},
 	"taskCounter":   {"group 2", "none", "cause releases, causeDraining releases"},
+	"fanOut":        {"group 1", "none", "cause releases"},
 	"condition":     {"cond", "none", "cause signals"},
 	"sqlPool":       {"pool 2/2", "none", "causeInCall releases, causeWithTx releases"},
 	"groupGo":       {"group 1", "none", "cause releases"},

@@ -152,6 +152,12 @@ func (s *search) giveUp() {
 }
 
 func (s *search) noteUses(ahead []uses.Use) {
+	// A Done or a Release that has been deferred is owed, whatever is acquired before it runs.
+	for _, use := range ahead {
+		if t := s.targets.Get(use.Addr); t != nil && use.Deferred && t.kind != stackdump.Channel {
+			s.noteUse(t, use.Kind, use.Frame)
+		}
+	}
 	for _, use := range ahead {
 		if t := s.targets.Get(use.Addr); t != nil {
 			if use.Kind == stackdump.Releases && use.Again && s.awaitsWork(use.Frame) {

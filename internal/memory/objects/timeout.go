@@ -40,7 +40,7 @@ func (in *Inspector) timeout(g *proc.Goroutine, w *wait, c *call, facts *stackdu
 		for i := range awaits {
 			switch o := &awaits[i]; {
 			case !in.findTimer(o) || o.Timer.Period != 0:
-			case !o.ContextDone && in.mayPoll(g, w, o.Addr):
+			case !o.ContextDone && (in.mayPoll(g, w, o.Addr) || in.timers != nil && in.timers.doubtful[o.Addr]):
 				known = false
 			case o.ContextDone:
 				consider(stackdump.ContextDeadline, o.Timer.FiresIn)

@@ -23,6 +23,8 @@ const (
 type timers struct {
 	// readies has the first timer that will wake the waiters of each Cond, and each channel but a Done one.
 	readies map[uint64]stackdump.Timer
+	// doubtful has those of readies whose timer's function does more than can be followed, and so may not get to them.
+	doubtful map[uint64]bool
 	// contexts has those that a timer will cancel, by their Done channels.
 	contexts map[uint64]expiring
 	// touches has the objects close to a timer's function, which it may close or change.
@@ -55,7 +57,7 @@ func (in *Inspector) runningTimers() *timers {
 	if in.timers != nil {
 		return in.timers
 	}
-	t := &timers{readies: map[uint64]stackdump.Timer{}, contexts: map[uint64]expiring{}, touches: map[uint64]bool{}}
+	t := &timers{readies: map[uint64]stackdump.Timer{}, contexts: map[uint64]expiring{}, touches: map[uint64]bool{}, doubtful: map[uint64]bool{}}
 	in.timers = t
 	processors := in.processors()
 	if len(processors) > 0 {
@@ -156,9 +158,11 @@ func (in *Inspector) noteEffects(timer stackdump.Timer, closure uint64) {
 		return
 	}
 	t := in.timers
-	for _, use := range in.code.OfClosure(closure).Uses {
+	ahead := in.code.OfClosure(closure)
+	for _, use := range ahead.Uses {
 		if use.Kind != stackdump.Receives && use.Kind != stackdump.Acquires {
 			t.ready(use.Addr, timer)
+			t.doubtful[use.Addr] = t.doubtful[use.Addr] || ahead.Open
 		}
 	}
 	for _, near := range in.heap.words(closure) {

@@ -25,6 +25,8 @@ type Use struct {
 	Frame, Lead int
 	// Again is set if that frame can come round from the use to the call that it is in now.
 	Again bool
+	// Deferred is set for a call that the frame has deferred already.
+	Deferred bool
 }
 
 // Ahead is what a goroutine's code goes on to do. It is good until the Reader's next call.
@@ -91,7 +93,7 @@ func (r *Reader) OfClosure(closure uint64) *Ahead {
 
 func (e *evaluation) follow(lead int) {
 	g, l := e.g, &e.trace.leads[lead]
-	e.current = Use{Frame: l.frame, Lead: lead, Again: l.step != nil && l.step.again}
+	e.current = Use{Frame: l.frame, Lead: lead, Again: l.step != nil && l.step.again, Deferred: l.step == nil}
 	sp := g.SP + g.Trace.Frames[l.frame].SP
 	if l.step != nil {
 		var in flow.Inputs

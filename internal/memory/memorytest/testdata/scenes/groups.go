@@ -156,3 +156,29 @@ var _ = scene(func() {
 	go s.causeDraining()
 	go s.wait()
 })
+
+// fanOut's worker will add to the group before its own Done runs.
+type fanOut struct{ wg sync.WaitGroup }
+
+func (s *fanOut) wait() { s.wg.Wait() }
+
+func (s *fanOut) cause() {
+	defer s.wg.Done()
+	s.start()
+}
+
+func (s *fanOut) decoyStarter() { s.start() }
+
+func (s *fanOut) start() {
+	hang()
+	s.wg.Add(1)
+	go s.wg.Done()
+}
+
+var _ = scene(func() {
+	s := new(fanOut)
+	s.wg.Add(1)
+	go s.cause()
+	go s.decoyStarter()
+	go s.wait()
+})

@@ -197,3 +197,23 @@ func (s *idleLimit) wait() {
 }
 
 var _ = scene(func() { go (&idleLimit{make(chan int)}).wait() })
+
+// lateClose's timer calls a Close that may, by what its hook says, do nothing.
+type lateClose struct {
+	closed chan int
+	hooks  map[string]func() bool
+}
+
+func (s *lateClose) wait() { <-s.closed }
+
+func (s *lateClose) close() {
+	if s.hooks["closing"]() {
+		close(s.closed)
+	}
+}
+
+var _ = scene(func() {
+	s := &lateClose{closed: make(chan int)}
+	time.AfterFunc(4*time.Hour, s.close)
+	go s.wait()
+})
