@@ -14,6 +14,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"go.uber.org/goleak"
+
 	"github.com/stuckdump/stuckdump/internal/memory/memorytest"
 )
 
@@ -94,7 +96,7 @@ type onCheck struct {
 func (c onCheck) Err() error { c.call(); return c.Context.Err() }
 
 func TestExitedMidway(t *testing.T) {
-	target := start(t, plainBinary(), "many", "2000")
+	target := start(t, plainBinary(), "many", "4000")
 	var batches int
 	dump, err := Read(onCheck{t.Context(), func() {
 		if batches++; batches == 3 {
@@ -109,9 +111,15 @@ func TestExitedMidway(t *testing.T) {
 func TestContextEnds(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	_, err := Read(ctx, start(t, plainBinary(), "quiet").PID)
-	if wantOneLine(t, err, "more time"); !errors.Is(err, context.Canceled) {
-		t.Errorf("got %v", err)
+	// A large process is copied by a second goroutine, which has to end too.
+	for _, args := range [][]string{{"quiet"}, {"many", "4000"}} {
+		pid := start(t, plainBinary(), args...).PID
+		before := goleak.IgnoreCurrent()
+		_, err := Read(ctx, pid)
+		if wantOneLine(t, err, "more time"); !errors.Is(err, context.Canceled) {
+			t.Errorf("got %v", err)
+		}
+		goleak.VerifyNone(t, before)
 	}
 }
 
