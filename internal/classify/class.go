@@ -16,7 +16,7 @@ type Class struct {
 	Names   []string
 	Creator *Symbol
 	Park    rules.Park
-	// Inner counts the leading primitive frames, so symbols[inner] asked for the wait.
+	// Inner counts the leading primitive frames, so Symbols[Inner] asked for the wait.
 	Inner int
 	// Reach counts the frames between the wait and the site, which is all of them if there is none.
 	Reach int

@@ -8,7 +8,7 @@ import (
 	"github.com/stuckdump/stuckdump/stackdump"
 )
 
-// findReach sets reach, and returns the outermost wrapper that it passed over, or -1.
+// findReach sets Reach, and returns the outermost wrapper that it passed over, or -1.
 func (k *Class) findReach() (wrapper int) {
 	wrapper = -1
 	for i := 0; i < len(k.Symbols); i++ {

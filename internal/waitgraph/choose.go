@@ -38,6 +38,7 @@ func (g *Graph) choose(c *Cause) {
 	for i, l := range c.Links {
 		all[i] = g.follow(l.To)
 	}
+	someLackCancel, someLackTimeout := slices.ContainsFunc(all, noCancel), slices.ContainsFunc(all, noTimeout)
 	preferred := blockers
 	if c.each {
 		deadlocked := func(chain Chain) bool { return g.deadlocked(chain.Start) }
@@ -46,16 +47,16 @@ func (g *Graph) choose(c *Cause) {
 	surest := prefer(all, preferred...)
 	c.divided = slices.ContainsFunc(surest, func(chain Chain) bool { return chain.End.peerAddress() != surest[0].End.peerAddress() })
 	best := slices.MaxFunc(prefer(prefer(surest, noCancel), noTimeout), func(a, b Chain) int { return cmp.Compare(a.Start.G.Wait, b.Start.G.Wait) })
-	c.uneven = c.each && (!noCancel(best) && slices.ContainsFunc(all, noCancel) || !noTimeout(best) && slices.ContainsFunc(all, noTimeout))
+	c.uneven = c.each && (someLackCancel && !noCancel(best) || someLackTimeout && !noTimeout(best))
 	at := slices.IndexFunc(c.Links, func(l Link) bool { return l.To == best.Start })
 	c.Links[0], c.Links[at], c.choosing = c.Links[at], c.Links[0], false
 }
 
-// prefer keeps the chains that pass the first test that any passes, or else all of them.
+// prefer keeps, in place, the chains that pass the first test that any passes, or else all of them.
 func prefer(chains []Chain, tests ...func(Chain) bool) []Chain {
 	for _, test := range tests {
-		if kept := filter(chains, test); len(kept) > 0 {
-			return kept
+		if slices.ContainsFunc(chains, test) {
+			return slices.DeleteFunc(chains, func(c Chain) bool { return !test(c) })
 		}
 	}
 	return chains
@@ -79,10 +80,10 @@ func (g *Graph) atWork(waits []*Wait) []*Wait {
 	})
 }
 
-func filter[T any](all []T, keep func(T) bool) (kept []T) {
-	for _, v := range all {
-		if keep(v) {
-			kept = append(kept, v)
+func filter(waits []*Wait, keep func(*Wait) bool) (kept []*Wait) {
+	for _, w := range waits {
+		if keep(w) {
+			kept = append(kept, w)
 		}
 	}
 	return kept
