@@ -8,6 +8,7 @@ import (
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/capture"
 	"github.com/stuckdump/stuckdump/internal/diagnosis"
+	"github.com/stuckdump/stuckdump/internal/explain"
 	"github.com/stuckdump/stuckdump/internal/kernel"
 	"github.com/stuckdump/stuckdump/internal/panics"
 	"github.com/stuckdump/stuckdump/internal/redact"
@@ -99,7 +100,7 @@ func (b *batch) diagnoseStacks() {
 				if s.finding != nil || found[s.run].Finding == nil {
 					continue
 				}
-				f := withEvidence(found[s.run].Finding, "Only the run's own stack could be read in time, so what is behind its wait is not known.")
+				f := withEvidence(found[s.run].Finding, explain.OnlyOwnStack)
 				s.record(result{finding: f, stackOnly: true})
 			}
 		})
@@ -157,7 +158,7 @@ func (req *request) noteFailure(failure error) {
 	case req.finding == nil:
 		req.missing = "capturing its stack failed: " + redact.Error(failure)
 	case failure != nil:
-		req.finding = withEvidence(req.finding, "The capture failed before it had everything: "+redact.Error(failure)+".")
+		req.finding = withEvidence(req.finding, explain.CaptureFailed(redact.Error(failure)))
 	}
 }
 

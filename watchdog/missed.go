@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/stuckdump/stuckdump/diagnose"
+	"github.com/stuckdump/stuckdump/internal/explain"
 	"github.com/stuckdump/stuckdump/internal/incident"
 	"github.com/stuckdump/stuckdump/internal/words"
 	"github.com/stuckdump/stuckdump/report"
@@ -83,7 +84,7 @@ func (s *scheduledJob) reportMissed(blocker *run, finding *diagnose.Finding) {
 	case last.panic != nil && blocker == nil:
 		why, cause = "its last run panicked, and its scheduler may have lost the job with it", last.incident
 		e.Finding, e.BlockedBy = new(*last.panic), ""
-		e.Finding.Fix += "; and recover inside the guard against overlapping runs, or release that guard in a defer"
+		e.Finding.Fix += explain.AfterPanicMissed
 	case s.state.Spanned || job.isTicking() || a.blockedBy == job.name:
 		why, cause = "its own last run was still under way", last.incident
 		a.blockedBy, e.BlockedBy = job.name, job.name

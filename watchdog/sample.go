@@ -10,6 +10,7 @@ import (
 	"github.com/stuckdump/stuckdump/diagnose"
 	"github.com/stuckdump/stuckdump/internal/capture"
 	"github.com/stuckdump/stuckdump/internal/diagnosis"
+	"github.com/stuckdump/stuckdump/internal/explain"
 	"github.com/stuckdump/stuckdump/internal/panics"
 )
 
@@ -122,5 +123,5 @@ func generalise(findings []*diagnose.Finding) *diagnose.Finding {
 		f.Root = new(*f.Root)
 		f.Root.Inferred = true
 	}
-	return withEvidence(&f, "So many runs are overdue that this is the diagnosis of others of the job that have the very same stack.")
+	return withEvidence(&f, explain.FromOtherRuns)
 }

@@ -24,7 +24,8 @@ var addedByMemory = map[string]struct{ root, fix string }{
 	"nats-jetstream-publish": {fix: "shorten its timeout"},
 	"other-cassandra":        {fix: "shorten its timeout"},
 	"other-memcache":         {fix: "shorten the timeout that is set on its connection"},
-	"other-rueidis":          {fix: "shorten the timeout that is set on its connection"},
+	// It is caught in its own read, which has a deadline, or behind the pipeline's reader.
+	"other-rueidis": {fix: "timeout"},
 	// The program's own receive is fed by a goroutine of the library's.
 	"amqp-consume-idle": {"chan-receive", "wait in a select"},
 	"pq-listen-idle":    {"net-read", "wait in a select"},

@@ -49,9 +49,3 @@ func located(f stackdump.Frame) string {
 	}
 	return fmt.Sprintf("%s (%s:%d)", describe.ShortName(f), path.Base(f.File), f.Line)
 }
-
-// Panic describes a run that panicked at a site.
-func Panic(site stackdump.Frame) (what, summary, fix string) {
-	at := describe.ShortLocation(site)
-	return "a run panicked", describe.ShortName(site) + " panicked at " + at, "fix the panic at " + at + "; its value is in the log of whatever recovered it"
-}
