@@ -101,7 +101,7 @@ func (r *run) describe(e report.Event, now instant) report.Event {
 		e.Finding = r.undiagnosed()
 	}
 	var silence time.Duration
-	if r.silent.Load() && !r.hasPassed(limitReached) {
+	if r.flags.has(silent) && !r.hasPassed(limitReached) {
 		silence, e.Deadline = max(now.sub(r.lastSign()), r.spec.MaxSilence), r.spec.MaxSilence
 	}
 	e.Summary = fmt.Sprintf("job %q %s", e.Job, predicate(e, r.limit.source, silence))

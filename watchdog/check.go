@@ -66,7 +66,7 @@ func (r *run) stepAt() instant {
 func (r *run) lastSign() instant { return max(r.start, instant(r.lastBeat.Load())) }
 
 func (r *run) nextCheck() instant {
-	if r.exempt.Load() {
+	if r.flags.has(exempt) {
 		return r.stepAt()
 	}
 	return min(r.warnAt(), r.previewAt(), r.limitAt(), r.silentAt(), r.stepAt())
@@ -74,7 +74,7 @@ func (r *run) nextCheck() instant {
 
 // brokeStatedLimit reports whether a late run may be acted on.
 func (r *run) brokeStatedLimit() bool {
-	return r.silent.Load() || r.limit.source == bySpec && r.hasPassed(limitReached)
+	return r.flags.has(silent) || r.limit.source == bySpec && r.hasPassed(limitReached)
 }
 
 // check requests a capture of a run whose time has come. All else follows from its answer.
@@ -89,7 +89,7 @@ func (r *run) check(now instant) {
 			r.becomeOverdue(now)
 		}
 	case r.silentAt() <= now:
-		r.silent.Store(true)
+		r.flags.set(silent)
 		r.becomeOverdue(now)
 	case r.warnAt() <= now:
 		l.passed |= warningReached

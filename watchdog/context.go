@@ -35,21 +35,26 @@ var spentCanceler = func() *canceler {
 type runParent run
 
 func (r *runParent) Deadline() (time.Time, bool) { return r.parent.Deadline() }
-func (r *runParent) Done() <-chan struct{}       { return r.cancelSource().Done() }
-func (r *runParent) Err() error                  { return r.cancelSource().Err() }
 
-func (r *runParent) Value(key any) any {
-	if key == cancelKey {
-		return r.cancelSource().Value(key)
+func (r *runParent) Done() <-chan struct{} {
+	if r.proxy != nil {
+		return r.proxy.done
 	}
-	return r.parent.Value(key)
+	return r.parent.Done()
 }
 
-func (r *runParent) cancelSource() context.Context {
+func (r *runParent) Err() error {
 	if r.proxy != nil {
+		return r.proxy.Err()
+	}
+	return r.parent.Err()
+}
+
+func (r *runParent) Value(key any) any {
+	if pointer, ok := key.(*int); ok && pointer == cancelKey && r.proxy != nil {
 		return r.proxy.Context
 	}
-	return r.parent
+	return r.parent.Value(key)
 }
 
 // madeCanceler returns nil if there is none yet.

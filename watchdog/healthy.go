@@ -26,7 +26,7 @@ func (h healthyRuns) RunsWithin(name string, d time.Duration) (found bool) {
 	if s := job.scheduled.Load(); s != nil && s.isDueWithin(d) {
 		return true
 	}
-	inTime := func(r *run) bool { return r.job == job && !r.exempt.Load() && (r.late == nil || !r.late.overdue()) }
+	inTime := func(r *run) bool { return r.job == job && !r.flags.has(exempt) && (r.late == nil || !r.late.overdue()) }
 	h.wd.runs.eachShard(func(s *shard) {
 		found = found || slices.ContainsFunc(s.queue[:min(len(s.queue), maxSearched/len(h.wd.runs.shards))], inTime)
 	})

@@ -11,7 +11,7 @@ var (
 	// build than all the rest of a run.
 	labelKey = keyAskedBy(func(ctx context.Context) { pprof.Label(ctx, "") })
 	// cancelKey finds the nearest context that package context can cancel.
-	cancelKey = keyAskedBy(func(ctx context.Context) { _ = context.Cause(ctx) })
+	cancelKey, _ = keyAskedBy(func(ctx context.Context) { _ = context.Cause(ctx) }).(*int)
 )
 
 func keyAskedBy(lookUp func(context.Context)) any {

@@ -104,7 +104,7 @@ func (r *run) becomeOverdue(now instant) {
 	if s := r.job.scheduled.Load(); s != nil {
 		s.overdue()
 	}
-	if r.late.isFull() && r.limit.previewed && !r.silent.Load() {
+	if r.late.isFull() && r.limit.previewed && !r.flags.has(silent) {
 		// The context's end is unwinding the run by now, so the preview is the better evidence.
 		r.reportOverrun(now)
 		return
@@ -140,7 +140,7 @@ func (r *run) keep(res result) {
 }
 
 func (r *run) reportSlow(res result, now instant) {
-	if r.late.state <= diagnosing && !r.exempt.Load() {
+	if r.late.state <= diagnosing && !r.flags.has(exempt) {
 		r.keep(res)
 		r.alarm(report.Event{Type: report.Slow}, false, now)
 	}
@@ -196,7 +196,7 @@ func (r *run) reconsider(now instant) {
 	if r.hasReturned() || l.cancelled() {
 		return
 	}
-	if l.overdue() && (!l.passed.has(limitReached) || r.exempt.Load()) {
+	if l.overdue() && (!l.passed.has(limitReached) || r.flags.has(exempt)) {
 		r.enter(onTime, 0, now)
 		r.removeFromBreaker(false)
 		if l.incident != nil {
@@ -205,7 +205,7 @@ func (r *run) reconsider(now instant) {
 			r.job.recovered(now)
 		}
 	}
-	if r.silent.Swap(false) && l.state > reported && !r.brokeStatedLimit() {
+	if r.flags.clear(silent) && l.state > reported && !r.brokeStatedLimit() {
 		r.enter(reported, 0, now) // It is still past a limit, but not one to act on.
 	}
 	r.reschedule()
@@ -213,7 +213,7 @@ func (r *run) reconsider(now instant) {
 
 // reachContextDeadline makes a returning run overdue, if its context's deadline is its limit.
 func (r *run) reachContextDeadline() {
-	if r.limit.source == byContext && !r.late.overdue() && !r.exempt.Load() {
+	if r.limit.source == byContext && !r.late.overdue() && !r.flags.has(exempt) {
 		r.late.passed |= limitReached
 		r.enter(diagnosing, 0, 0)
 	}

@@ -11,6 +11,7 @@ const proxySampling = 64
 type parentProxy struct {
 	context.Context
 	cancel context.CancelFunc
+	done   <-chan struct{}
 	// parent is package context's own part of the shared context. The rest may be the caller's, and
 	// must not be used once its run has returned.
 	parent     context.Context
@@ -27,6 +28,7 @@ func newParentProxy(parent context.Context) *parentProxy {
 	}
 	p := &parentProxy{parent: own, parentDone: own.Done(), users: 1}
 	p.Context, p.cancel = context.WithCancel(own)
+	p.done = p.Done()
 	return p
 }
 

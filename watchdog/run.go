@@ -21,37 +21,50 @@ const (
 
 // A run is one execution of a job, and also its context, so that a healthy run is one allocation.
 // It is never reused: a late cancel cannot reach a later run.
+//
+// Its size is much of a run's cost. The pointers come first, since the collector scans up to the last one.
 type run struct {
 	parent    context.Context
 	job       *Job
 	spec      *Spec
-	limit     limit
 	outer     *run // the run that this one is nested in
 	inherited *attrScope
 	labels    *cachedLabels
-	id        uint64
-	goroutine capture.Goroutine // where memory is not read, known only once a job has a Schedule
 	shard     *shard
 	canceler  canceler
 	proxy     *parentProxy // if set, the canceler was made as the run began
-
-	lastBeat         atomic.Int64 // an instant
-	notes            atomic.Pointer[runNotes]
-	cancelerState    atomic.Uint32
-	exempt, detached atomic.Bool
-	silent           atomic.Bool // written under wd.mu
+	notes     atomic.Pointer[runNotes]
 
 	// Written under both wd.mu and the shard's lock once the run is in its shard.
-	start instant
 	late  *lateRun
+	start instant
 
 	// Guarded by the shard's lock.
 	checkAt instant
 	index   int32 // in the shard's heap, or -1 once it has left
 
-	slot  uint32
-	trial bool // let through while the job sheds
+	slot          uint32
+	id            uint64
+	goroutine     capture.Goroutine // where memory is not read, known only once a job has a Schedule
+	limit         limit
+	lastBeat      atomic.Int64 // an instant
+	cancelerState atomic.Uint32
+	flags         runFlags
 }
+
+// The flags of a run.
+const (
+	exempt   = 1 << iota // see Exempt
+	detached             // see Detach
+	silent               // past MaxSilence; changed under wd.mu
+	trial                // let through while the job sheds
+)
+
+type runFlags struct{ bits atomic.Uint32 }
+
+func (f *runFlags) has(flag uint32) bool            { return f.bits.Load()&flag != 0 }
+func (f *runFlags) set(flag uint32) (wasSet bool)   { return f.bits.Or(flag)&flag != 0 }
+func (f *runFlags) clear(flag uint32) (wasSet bool) { return f.bits.And(^flag)&flag != 0 }
 
 // begin admits the run and puts it under watch.
 func (r *run) begin(retry bool) error {
@@ -80,7 +93,7 @@ func (r *run) begin(retry bool) error {
 
 func (r *run) nestedInLiveRun() bool {
 	for outer := r.outer; outer != nil; outer = outer.outer {
-		if outer.job.wd == r.job.wd && !outer.detached.Load() && outer.shard.holds(outer) {
+		if outer.job.wd == r.job.wd && !outer.flags.has(detached) && outer.shard.holds(outer) {
 			return true
 		}
 	}
@@ -136,10 +149,10 @@ func (r *run) finish(outcome report.Outcome, err error) error {
 		job.noteSuccess(now)
 	}
 	inTime := r.late == nil || r.late.state == onTime
-	if r.trial && inTime {
+	if r.flags.has(trial) && inTime {
 		wd.locked(job.reopen)
 	}
-	if succeeded && inTime && (unwell || r.trial) {
+	if succeeded && inTime && (unwell || r.flags.has(trial)) {
 		wd.locked(job.recovered)
 	}
 	if s := job.scheduled.Load(); s != nil && outcome != report.Panicked {

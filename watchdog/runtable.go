@@ -109,7 +109,7 @@ func (t *runTable) len() (n int) {
 // anyAttached reports whether there is a run that Shutdown waits for.
 func (t *runTable) anyAttached() (found bool) {
 	t.eachShard(func(s *shard) {
-		found = found || slices.ContainsFunc(s.queue, func(r *run) bool { return !r.detached.Load() })
+		found = found || slices.ContainsFunc(s.queue, func(r *run) bool { return !r.flags.has(detached) })
 	})
 	return found
 }

@@ -57,7 +57,7 @@ func Heartbeat(ctx context.Context) {
 			continue
 		}
 		r.lastBeat.Store(int64(r.job.wd.now()))
-		if r.silent.Load() {
+		if r.flags.has(silent) {
 			r.job.wd.locked(r.reconsider)
 		}
 	}
@@ -67,7 +67,7 @@ func Heartbeat(ctx context.Context) {
 // detaches it. Outside a run it does nothing.
 func Exempt(ctx context.Context) {
 	Detach(ctx)
-	if r, _ := scopeOf(ctx); r != nil && !r.exempt.Swap(true) && r.shard.hasNoticed(r) {
+	if r, _ := scopeOf(ctx); r != nil && !r.flags.set(exempt) && r.shard.hasNoticed(r) {
 		r.job.wd.locked(r.reconsider)
 	}
 }
@@ -76,6 +76,6 @@ func Exempt(ctx context.Context) {
 // apply. Outside a run it does nothing.
 func Detach(ctx context.Context) {
 	if r, _ := scopeOf(ctx); r != nil {
-		r.detached.Store(true)
+		r.flags.set(detached)
 	}
 }

@@ -30,7 +30,9 @@ func (j *Job) admit(r *run, retry bool) bool {
 			j.countRefusal(limit)
 		}
 	})
-	r.trial = decision == breaker.Trial
+	if decision == breaker.Trial {
+		r.flags.set(trial)
+	}
 	return decision != breaker.Refuse
 }
 

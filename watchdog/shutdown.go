@@ -93,7 +93,7 @@ func (wd *Watchdog) abandon(cause error) error {
 	wd.locked(func(now instant) {
 		wd.runs.eachShard(func(s *shard) {
 			for _, r := range s.queue {
-				if !r.detached.Load() {
+				if !r.flags.has(detached) {
 					r.notice()
 					left = append(left, r)
 				}

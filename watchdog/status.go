@@ -111,7 +111,7 @@ func (o *oldestRuns) sorted() []*run {
 
 func (r *run) status(now instant) report.RunStatus {
 	status := report.RunStatus{ID: r.id, Job: r.job.name, Slot: r.slotLabel(), ElapsedSeconds: now.sub(r.start).Seconds()}
-	if !r.exempt.Load() {
+	if !r.flags.has(exempt) {
 		status.DeadlineSeconds = r.limit.length.Seconds()
 	}
 	if r.outer != nil {

@@ -57,7 +57,7 @@ func (s *scheduledJob) noteWorker(worker capture.Goroutine) {
 // blocker returns the run that is known to keep the job from starting, or nil. That is its own run, or
 // the one on the goroutine that ran it last, unless another of its workers is free. It needs wd.mu.
 func (s *scheduledJob) blocker() *run {
-	if own := s.current.Load(); own != nil && !own.exempt.Load() {
+	if own := s.current.Load(); own != nil && !own.flags.has(exempt) {
 		return own
 	}
 	wd, workers := s.job.wd, s.recentWorkers()
