@@ -86,7 +86,7 @@ func (w *Watcher) compare() {
 			w.late.Store(true)
 		}
 	}
-	if w.lastStart.Load() != start { // It has started just now, and may not have seen late.
+	if w.late.Load() && w.lastStart.Load() != start { // It has started just now, and may not have seen late.
 		w.compare()
 		return
 	}

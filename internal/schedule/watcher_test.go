@@ -45,3 +45,24 @@ func TestASchedulerThatWasFrozenWithTheWatcherIsNotLate(t *testing.T) {
 		})
 	}
 }
+
+type scheduleFunc func(time.Time) time.Time
+
+func (f scheduleFunc) Next(t time.Time) time.Time { return f(t) }
+
+func TestAComparisonEndsThoughRunsStartFasterThanItIsMade(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := NewWatcher(time.Now, func(State) {}, func(err error) { t.Error(err) })
+		defer w.Stop()
+		calls := 0
+		w.Follow(Plan{scheduleFunc(func(t time.Time) time.Time {
+			if calls++; calls < 100 {
+				w.Started()
+			}
+			return minutely{}.Next(t)
+		}), time.Minute})
+		if calls > 2 {
+			t.Errorf("%d calls of Next", calls)
+		}
+	})
+}
