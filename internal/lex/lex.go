@@ -22,11 +22,11 @@ var (
 	Letters   = NewCharset(LetterChars)
 	HexDigits = NewCharset(DigitChars + "abcdef")
 	// NameChars make up symbols and file paths.
-	NameChars = WithUnicode(NewCharset(DigitChars + LetterChars + `_./\-~%+@!$`))
+	NameChars = withUnicode(NewCharset(DigitChars + LetterChars + `_./\-~%+@!$`))
 	// NameStarts leaves out what a diff or a list puts in front of a line.
 	NameStarts = NewCharset(DigitChars + LetterChars + `_./\$`)
 	// WordChars make up the words of a log's prefixes.
-	WordChars = WithUnicode(NewCharset(DigitChars + LetterChars + "_./-+@~"))
+	WordChars = withUnicode(NewCharset(DigitChars + LetterChars + "_./-+@~"))
 )
 
 // HexValues has the value of each of HexDigits, and 0xff for any other byte.
@@ -46,8 +46,8 @@ func NewCharset(chars string) Charset {
 	return set
 }
 
-// WithUnicode adds the bytes of all characters beyond ASCII.
-func WithUnicode(set Charset) Charset {
+// withUnicode adds the bytes of all characters beyond ASCII.
+func withUnicode(set Charset) Charset {
 	for c := 0x80; c < len(set); c++ {
 		set[c] = true
 	}
