@@ -3,6 +3,7 @@
 package flow
 
 import (
+	"cmp"
 	"reflect"
 	"runtime"
 	"slices"
@@ -155,4 +156,44 @@ func TestNothingIsReadOnceTheWorkHasRunOut(t *testing.T) {
 	if w, _ := r.Start(entryOf(relay)); w != nil || !r.Exhausted() {
 		t.Errorf("a walk began with %d of the work left", r.Work)
 	}
+}
+
+// repeated is a program whose every function is the same bytes.
+type repeated struct {
+	ownText
+	code []byte
+}
+
+func (r repeated) Function(pc uint64) (Function, bool) {
+	return Function{Name: "main.f", Entry: pc &^ 0xfff, End: pc&^0xfff + uint64(len(r.code))}, true
+}
+
+func (r repeated) Bytes(addr, size uint64) []byte {
+	b := make([]byte, size)
+	copy(b, r.code[min(addr&0xfff, uint64(len(r.code))):])
+	return b
+}
+
+func FuzzExploringGarbageIsBounded(f *testing.F) {
+	own := ownReader(1 << 20)
+	f.Add(own.code(own.FunctionAt(entryOf(relay))), runtime.GOARCH, uint8(0))
+	f.Add([]byte("\xe8\xfb\x0f\x00\x00\xe8\xf6\x0f\x00\x00\xeb\xf4"), "amd64", uint8(5)) // calls without end, in a loop
+	f.Fuzz(func(t *testing.T, code []byte, goarch string, start uint8) {
+		const work = 10_000
+		r := NewReader(Program{Text: repeated{code: code[:min(len(code), 0xfff)]}, Arch: cmp.Or(machine.Archs[goarch], machine.ARM64)}, work)
+		var explore func(*Walk, *State)
+		explore = func(w *Walk, s *State) {
+			if w == nil {
+				return
+			}
+			w.Explore(s, func(s *State, _ Guard) {
+				if w.Op().Kind == machine.Call {
+					explore(w.Enter(s, w.Callee(w.Operand(s))))
+				}
+			})
+		}
+		if explore(r.Start(0x400000 + uint64(start))); r.Work < -100*work {
+			t.Errorf("it did %d units of work, with a limit of %d", work-r.Work, work)
+		}
+	})
 }
