@@ -27,7 +27,7 @@ func (ownText) Function(pc uint64) (Function, bool) {
 	for next := f; next != nil && next.Entry() == f.Entry(); next = runtime.FuncForPC(end) {
 		end += 4
 	}
-	return Function{Name: runtime.FuncForPC(f.Entry()).Name(), Entry: uint64(f.Entry()), End: uint64(end - 4)}, true
+	return Function{Name: runtime.FuncForPC(f.Entry()).Name(), Entry: uint64(f.Entry()), End: uint64(end)}, true
 }
 
 func (ownText) Frames(uint64) []stackdump.Frame { return nil }
