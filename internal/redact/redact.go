@@ -17,29 +17,40 @@ func pattern(expr string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
 }
 
+// maxBytes is more than an alert has room for. An error may quote a whole response, and its job waits for this work.
+const maxBytes = 16 << 10
+
 const (
 	// inQuotes is the inside of a string that %q has quoted.
 	inQuotes = `(?:[^"\\\n]|\\.)*`
-	// restOfQuery runs to the end of the word, and on to any later word with an & in it.
-	restOfQuery = `\S*(?:(?: +[^\s&]+)* +[^\s&]*&\w\S*)*`
+	// restOfQuery runs to the end of the word, and on to any later word with a further parameter in it.
+	restOfQuery = `\S*(?:(?: +[^\s&]+)* +[^\s&]*&[^\s=]+=\S*)*`
 	secretKey   = `\w*(?:password|passwd|pwd|secret|token|signature|(?:api|access|account)[_-]?key)\s*=`
 	wordStart   = `(^|[\s"'(=\x60])`
 	// userAndPassword ends with the password's first character.
 	userAndPassword = wordStart + `[\pL_][^\s:"'(=]*:(?:[^\s/]|/[^/])`
+	// passwordChar is no space, and no quote that ends a JSON value.
+	passwordChar = `(?:[^\s"]|"[^\s,}\]])`
+	// hostAndMore is a host that a port or a path follows, as none follows an email address.
+	hostAndMore = `(?:/|[\w.-]+(?::\d|/))`
 	// closers may follow an address in a sentence.
 	closers = ":;,.)'\"`"
 )
 
 var (
-	// A quoted query may have spaces in it. A fragment counts only after a path.
-	quotedQuery = pattern(`("[^\s"?#]*[\w/])[?#]` + inQuotes + `"([\s:,;.)}\]]|$)`)
-	bareQuery   = pattern(`(?:\?|(/[^\s?#]*)#)[^\s\pL\pN]*[\pL\pN]` + restOfQuery)
+	// A quoted query may have spaces in it.
+	quotedQuery = pattern(`("[^\s"?#]*[\w/])[?#](?:[^"\\\n]|\\.)` + inQuotes + `"([\s:,;.)}\]]|$)`)
+	// This spares XML's <? and ?>, SQL's ?, and a number after a #. A fragment counts only after a path.
+	bareQuery = pattern(`(?:(?:^|[^<])\?[^\s\pL\pN,<>]*[\pL\pN]|/[^\s?#]*#[^\s\pL\pN]*\pN*\pL)` + restOfQuery)
 
 	// These are the logins of addresses with no scheme. A password may have spaces in it if MySQL's
-	// network, a port or a path follows. Oracle puts a slash before it.
-	mysqlLogin  = pattern(userAndPassword + `.*@((?:tcp[46]?|unix)\()`)
-	spacedLogin = pattern(userAndPassword + `.*[^…]@(/|[\w.-]+(?::\d|/))`)
-	bareLogin   = pattern(wordStart + `[^\s:"'(=/]+(?::(?:[^\s/]\S*|/[^/]\S*)@|/[^\s/]+@([\w.-]+:\d))`)
+	// network, a port or a path follows; in the last two cases, not the ": " between wrapped errors.
+	// Oracle puts a slash before it.
+	mysqlLogin  = pattern(userAndPassword + `.*@(?:tcp[46]?|unix)\(`)
+	spacedLogin = pattern(userAndPassword + `(?:[^:\n…]|:\S)*@` + hostAndMore)
+	bareLogin   = pattern(wordStart + `[^\s:"'(=/]+(?::(?:[^\s/]|/[^/])` + passwordChar + `*@[\w.]*|/[^\s/]+@[\w.-]+:\d)`)
+	// version is what follows the @ of a Go module or a container image.
+	version = pattern(`^@(?:v\d+\.\d|sha256)`)
 
 	// Settings are separated by semicolons, as in ODBC, or by spaces, as in libpq.
 	quotedSetting    = pattern(`(?i)(` + secretKey + `)\s*(?:'(?:[^'\\]|\\.|'')*'|"` + inQuotes + `"|\{(?:[^}]|\}\})*\})`)
@@ -48,12 +59,12 @@ var (
 
 	// Package url quotes as much as it read of an address that it refuses, and then the part of the
 	// password that it took for something else.
-	unparsedURL = pattern(`(parse "(?:` + scheme + `)?)(?:[^"\\:]|\\.)*:(?:/?[^/"\\]|/?\\.)` + inQuotes)
-	quotedPart  = pattern(`(invalid (?:port|URL escape|character)|ParseAddr)(?: "` + inQuotes + `"|\(.*)`)
+	unparsedURL = pattern(`(parse "(?:` + scheme + `)?)(?:[^"\\:]|\\.)*:(?:/?[^/"\\]|/?\\.)` + inQuotes + `":`)
+	quotedPart  = pattern(`(invalid (?:port|URL escape|character)|host: ParseAddr)(?: "` + inQuotes + `"|\(.*)`)
 )
 
 // Error is the text of err without the credentials, query or fragment of any address in it, and
-// without the password of any connection string.
+// without the password of any connection string. A very long text is cut.
 func Error(err error) string {
 	text := fmt.Sprint(err) // unlike Error, this survives a nil pointer in an interface
 	_ = panics.Catch(func() {
@@ -63,20 +74,36 @@ func Error(err error) string {
 			}
 		})
 	})
+	if len(text) > maxBytes {
+		// The start of a word may be a password that has lost its @.
+		text = text[:strings.LastIndexAny(text[:maxBytes], " \n\"")+1] + "…"
+	}
 	text = strings.ReplaceAll(text, `\/`, "/") // as some JSON has it
-	text = unparsedURL().ReplaceAllString(text, "$1…")
+	text = unparsedURL().ReplaceAllString(text, `$1…":`)
 	text = quotedPart().ReplaceAllString(text, "$1")
 	text = quotedSetting().ReplaceAllString(text, "$1…")
-	text = mysqlLogin().ReplaceAllString(text, "$1$2")
+	text = withoutLogins(text, mysqlLogin())
 	text = redactURLs(text)
-	text = spacedLogin().ReplaceAllString(text, "$1$2")
-	text = bareLogin().ReplaceAllString(text, "$1$2")
+	text = withoutLogins(text, spacedLogin())
+	text = withoutLogins(text, bareLogin())
 	text = quotedQuery().ReplaceAllString(text, `$1"$2`)
 	text = bareQuery().ReplaceAllStringFunc(text, func(query string) string {
 		return query[:strings.IndexAny(query, "?#")] + query[len(strings.TrimRight(query, closers)):]
 	})
 	text = semicolonSetting().ReplaceAllString(text, "$1$2…$3")
 	return spacedSetting().ReplaceAllString(text, "$1…")
+}
+
+// withoutLogins replaces what comes before the last @ of each match. It leaves a mark, since that may
+// have been no login, and the rest would then read as something that was never said.
+func withoutLogins(text string, login *regexp.Regexp) string {
+	return login.ReplaceAllStringFunc(text, func(match string) string {
+		address := match[strings.LastIndex(match, "@"):]
+		if version().MatchString(address) {
+			return match
+		}
+		return login.FindStringSubmatch(match)[1] + "…" + address
+	})
 }
 
 // eachAddress calls f with the addresses that err and the errors in it keep in fields, where there

@@ -40,11 +40,14 @@ func TestSecretsAreTakenOutOfText(t *testing.T) {
 		`GET api.test/in#SECRET failed`:           `GET api.test/in failed`,
 		`GET a.test/?to=https://b.test&k=SECRET.`: `GET a.test/.`,
 
-		`open me:SECRET@tcp(db:3306)/app`:                  `open tcp(db:3306)/app`,
-		`open: me:my SECRET@tcp(db:3306)/app?tls=SECRET`:   `open: tcp(db:3306)/app`,
-		`open "me:SECRET@/app"`:                            `open "/app"`,
-		`dial me:SECRET@db: no`:                            `dial db: no`,
-		`connect me/SECRET@db:1521/app`:                    `connect db:1521/app`,
+		`open me:SECRET@tcp(db:3306)/app`:                  `open …@tcp(db:3306)/app`,
+		`open: me:my SECRET@tcp(db:3306)/app?tls=SECRET`:   `open: …@tcp(db:3306)/app`,
+		`open "me:SECRET@/app"`:                            `open "…@/app"`,
+		`dial me:SECRET@db: no`:                            `dial …@db: no`,
+		`dial me:my SECRET@db:5432: no`:                    `dial …@db:5432: no`,
+		`dial me:SECRET"SECRET@db: no`:                     `dial …@db: no`,
+		`pg://me:12 SECRET@db:5432 is down`:                `pg://…@db:5432 is down`,
+		`connect me/SECRET@db:1521/app`:                    `connect …@db:1521/app`,
 		`host=db password=SECRET user=me`:                  `host=db password=… user=me`,
 		`host=db password = 'it\'s SECRET' user=me`:        `host=db password =… user=me`,
 		`Server=db;Pwd={a;SECRET};Uid=me`:                  `Server=db;Pwd=…;Uid=me`,
@@ -66,9 +69,29 @@ func TestTextWithNoSecretIsKept(t *testing.T) {
 		`mongodb://a:1,b:2/app: read tcp [::1]:5->[::1]:6: i/o timeout`,
 		`example.com/lib@v1.2.0/client.go:12: invalid character 'x' in literal`,
 		`password authentication failed for user "me"`,
+		`POST http://billing:8080/v1/send returned 422: invalid recipient bob@example.com`,
+		`connect postgres://db:5432/app: duplicate key (email)=(bob@example.com)`,
+		`dial tcp redis:6379: refused; ssh deploy@bastion:22 failed`,
+		`tenant:acme failed at /go/pkg/mod/example.com/lib@v1.10.9/conn.go:12`,
+		`pull ghcr.io/acme/app:v1@sha256:0123abcd: not found`,
+		`status 404: {"at":"2026-01-01T10:00:00Z","email":"bob@example.com","error":"gone?","code":12}`,
+		`status 503: <?xml version="1.0"?><Error><Code>SlowDown</Code></Error>`,
+		`INSERT INTO t VALUES (?,?,1) failed`,
+		`parsing time "10:30" as "2006": cannot parse "10:30" as "2006"`,
+		`ParseAddr("10.0.0"): IPv4 address too short`,
+		`open /tmp/a#1.txt: no such file, see acme/app#123`,
 	} {
 		if got := redact.Error(errors.New(text)); got != text {
 			t.Errorf("got  %s\nwant %s", got, text)
+		}
+	}
+}
+
+func TestALongTextIsCutBetweenWords(t *testing.T) {
+	for padding := range 20 {
+		text := strings.Repeat("x", padding) + strings.Repeat(" me:SECRET@db", 1<<16)
+		if got := redact.Error(errors.New(text)); len(got) > 16<<10 || strings.Contains(got, "me:") || !strings.HasSuffix(got, "@db …") {
+			t.Fatalf("got %d bytes, ending in %q", len(got), got[len(got)-30:])
 		}
 	}
 }

@@ -13,7 +13,9 @@ var (
 	quotedURL    = pattern(`^(` + inQuotes + `)"(?:[\s:,;.)}\]]|$)`)
 	bareURL      = pattern(`^[^\s?#]*(?:[?#]` + restOfQuery + `)?`)
 	// nextURL is where the search for the end of a password stops.
-	nextURL = pattern(`\n|\s[("'<\[]?` + scheme)
+	nextURL = pattern(`\n|[\s"][("'<\[]?` + scheme)
+	// loginEnd matches up to the last @ that an address follows.
+	loginEnd = pattern(`^.*@` + hostAndMore)
 
 	// hosts is one or more hosts, each with or without a port, up to the path.
 	hosts = pattern(`^` + host + `(?:,` + host + `)*(?:[/?#;]|$)`)
@@ -48,9 +50,11 @@ func urlLength(text string, quoted bool) int {
 	wordEnd := func(from int) int {
 		return from + len(strings.TrimRight(bareURL().FindString(text[from:]), closers))
 	}
-	end := wordEnd(front)
+	var end int
 	if inside := quotedURL().FindStringSubmatch(text); quoted && inside != nil {
 		end = len(inside[1])
+	} else {
+		end = wordEnd(front)
 	}
 	if certainHost().MatchString(text[front:end]) {
 		return end
@@ -58,6 +62,9 @@ func urlLength(text string, quoted bool) int {
 	rest := text[end:]
 	if at := nextURL().FindStringIndex(rest); at != nil {
 		rest = rest[:at[0]]
+	}
+	if hosts().MatchString(text[front:end]) { // It is probably whole, so an email address after it is no sign of a password.
+		rest = loginEnd().FindString(rest)
 	}
 	if at := strings.LastIndex(rest, "@"); at >= 0 {
 		return wordEnd(end + at)
