@@ -38,24 +38,46 @@ func desc(name, help string, labels ...string) *prometheus.Desc {
 type Metrics struct {
 	mu   sync.Mutex
 	jobs jobTable
+	// missing has what was counted of each job's open missed alarm.
+	missing map[string]tally
+}
+
+type tally struct {
+	incident string
+	runs     int
 }
 
 // New returns Metrics with nothing counted.
-func New() *Metrics { return &Metrics{jobs: jobTable{}} }
+func New() *Metrics { return &Metrics{jobs: jobTable{}, missing: map[string]tally{}} }
 
-// Emit implements [report.Sink]. It counts overruns, since the status has none of a job that is
-// closed or past the limit on names.
+// Emit implements [report.Sink].
 func (m *Metrics) Emit(e report.Event) error {
-	if e.Type == report.Overrun && !e.Reminder {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	counted, missing := m.missing[e.Job]
+	switch {
+	case e.Type == report.Overrun && !e.Reminder:
 		kind := diagnose.Unknown
 		if e.Finding != nil {
 			kind = e.Finding.Kind
 		}
-		m.mu.Lock()
-		defer m.mu.Unlock()
 		m.jobs.find(e.Job, time.Now()).overruns[kind] += e.Count
+	case e.Type == report.Missed:
+		m.countMissed(&e, counted)
+		m.missing[e.Job] = tally{e.Incident, e.Count}
+	case e.Type == report.Resumed && missing && e.Incident == counted.incident:
+		m.countMissed(&e, counted)
+		delete(m.missing, e.Job)
 	}
 	return nil
+}
+
+// countMissed adds what is new in e, whose count is that of its whole incident so far.
+func (m *Metrics) countMissed(e *report.Event, counted tally) {
+	if counted.incident != e.Incident {
+		counted.runs = 0
+	}
+	m.jobs.find(e.Job, time.Now()).missed += max(e.Count-counted.runs, 0)
 }
 
 // Collector returns the collector of m's counts and of the present state of wd.
@@ -101,11 +123,9 @@ func (m *Metrics) ofJobs(statuses []report.JobStatus) []prometheus.Metric {
 		metrics = append(metrics, prometheus.MustNewConstMetric(d, valueType, value, labels...))
 	}
 	for label, job := range m.jobs {
+		// The status is ahead of the events, which are folded, but it forgets a job that is closed.
 		state, open := states[job]
-		job.missed += max(state.MissedTotal-job.scrapedMissed, 0)
-		job.scrapedMissed = state.MissedTotal
-		add(missedDesc, prometheus.CounterValue, float64(job.missed), label)
-		// The status is ahead of the events, which are folded.
+		add(missedDesc, prometheus.CounterValue, float64(max(job.missed, state.MissedTotal)), label)
 		overruns := maps.Clone(job.overruns)
 		for kind, count := range state.Overruns {
 			overruns[kind] = max(overruns[kind], count)

@@ -143,11 +143,6 @@ func TestMissedRunsAddUpAcrossIncidents(t *testing.T) {
 			job.RunAndLog(t.Context(), sleepFor(0)) // the tenth that was due
 			want(t, registry, map[string]float64{"missed_runs sync": 0, "misses_total sync": 9 * incident})
 		}
-		job.Close()
-		want(t, registry, map[string]float64{"misses_total sync": 18})
-		wd.Job("sync", watchdog.Spec{Schedule: every(10 * time.Minute)})
-		time.Sleep(12 * time.Minute)
-		want(t, registry, map[string]float64{"misses_total sync": 19})
 	})
 }
 

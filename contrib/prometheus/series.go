@@ -21,9 +21,8 @@ const (
 // A series has the counters of the jobs with one label.
 type series struct {
 	overruns map[diagnose.Kind]int
-	// missed adds up the rises in the status, whose total falls when a job is closed.
-	missed, scrapedMissed int
-	lastSeen              time.Time
+	missed   int
+	lastSeen time.Time
 }
 
 // A jobTable has at most maxJobs labels, and otherJobs.
