@@ -74,7 +74,6 @@ func (w *Watcher) Poll(ctx context.Context) bool {
 		return false
 	case read || started:
 		w.failures = 0
-		w.alerts.reachable(w.latest, time.Now())
 	case err != nil:
 		w.fail(err)
 	}
@@ -124,6 +123,7 @@ func (w *Watcher) sample(ctx context.Context, pid int) (err error) {
 		w.note(pid, note)
 	}
 	w.latest = t
+	w.alerts.reachable(t, time.Now()) // before any alarm that this very sample raises
 	t.history.Add(dump)
 	findings := t.history.Diagnose().Findings
 	if t.findOwners != nil && t.willAlert(findings) {
