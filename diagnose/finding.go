@@ -68,6 +68,8 @@ type Finding struct {
 	// NextStep is what an operator can do now, and Fix the change to the source.
 	NextStep string `json:"next_step,omitempty"`
 	Fix      string `json:"fix"`
+	// Priority is only in findings that older releases saved, where it gave their order.
+	Priority int `json:"priority,omitempty"`
 	// Evidence has a sentence for each reason for the verdict, and for what was inferred.
 	Evidence []string `json:"evidence"`
 	// WaitSeconds is how long the longest wait in the group has lasted. It is a lower bound, unless

@@ -2,9 +2,11 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"testing"
 )
@@ -38,6 +40,27 @@ func TestReleasedFilesStillOpen(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAReleasedReportKeepsEveryField(t *testing.T) {
+	paths, _ := filepath.Glob(testdata + "/released/*/report.json")
+	if len(paths) == 0 {
+		t.Fatal("no released reports")
+	}
+	for _, path := range paths {
+		stored, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		written, _, _ := stuckdump(t, nil, path, "--format", "json")
+		var before, after struct{ Findings []map[string]any }
+		if err := errors.Join(json.Unmarshal(stored, &before), json.Unmarshal([]byte(written), &after)); err != nil {
+			t.Fatal(err)
+		}
+		if len(before.Findings) == 0 || !reflect.DeepEqual(before, after) {
+			t.Errorf("%s has\n%v\nand opens as\n%v", path, before, after)
+		}
 	}
 }
 
