@@ -89,7 +89,7 @@ func (j *Job) run(ctx context.Context, spec *Spec, lim limit, fn func(context.Co
 		j.wd.warn(j.name, fmt.Sprintf("job %q asks for action but states no limit, so its runs are only reported: "+
 			"set Spec.Deadline or Spec.MaxSilence", j.name), nil)
 	}
-	scheduled, goroutine := j.scheduled.Load(), j.wd.currentGoroutine()
+	scheduled, goroutine := j.scheduled.Load(), j.currentGoroutine()
 	if scheduled != nil {
 		scheduled.started(goroutine)
 	}

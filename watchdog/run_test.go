@@ -253,3 +253,12 @@ func TestARetryIsCapturedBeforeWhatIsLeftOfTheContextEnds(t *testing.T) {
 		expectCause(t, retry, diagnose.ChanReceive, "awaitCancel")
 	})
 }
+
+func TestWithoutMemoryABusyJobTakesNoTraceback(t *testing.T) {
+	r := newRig(t, watchdog.Config{})
+	r.ForbidMemory()
+	r.Job("report", minutely)
+	job := r.Job("quote", cancelling)
+	// The traceback's buffer would be a second allocation.
+	expectEqual(t, "allocations", testing.AllocsPerRun(1000, func() { _ = job.Run(t.Context(), succeed) }), 1)
+}

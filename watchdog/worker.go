@@ -15,17 +15,24 @@ const (
 	// maxNotedWorkers bounds misses.lastRunOn.
 	maxNotedWorkers = 4096
 	runOnLife       = 100 * time.Millisecond
+	minTracebackGap = 10 * time.Millisecond
 )
 
-// currentGoroutine costs a traceback where memory is not read, so there it is zero until a job has a Schedule.
-func (wd *Watchdog) currentGoroutine() (g capture.Goroutine) {
-	if wd.noMemory == nil {
+// currentGoroutine costs a traceback where memory is not read. There it is zero unless the run could be
+// in a scheduled job's way, and for a job with no schedule whose runs come often enough for that cost to show.
+func (j *Job) currentGoroutine() (g capture.Goroutine) {
+	if j.wd.noMemory == nil {
 		return capture.Current()
 	}
-	if wd.anySchedule.Load() {
+	if j.scheduled.Load() != nil || j.wd.anySchedule.Load() && !j.succeededWithin(minTracebackGap) {
 		g.ID = idFromTraceback()
 	}
 	return g
+}
+
+func (j *Job) succeededWithin(d time.Duration) bool {
+	last := instant(j.lastSuccess.Load())
+	return last != 0 && j.wd.now().sub(last) < d
 }
 
 func idFromTraceback() uint64 {
