@@ -53,7 +53,11 @@ func isAllClear(e report.Event) bool {
 // wantOneIncident checks that the events so far are few, share one id, and have an all-clear only at their end, if over.
 func (r *rig) wantOneIncident(t *testing.T, over bool) {
 	t.Helper()
-	events := r.All()
+	r.wantOneIncidentIn(t, r.All(), over)
+}
+
+func (r *rig) wantOneIncidentIn(t *testing.T, events []report.Event, over bool) {
+	t.Helper()
 	for i, e := range events {
 		if e.Incident != events[0].Incident || isAllClear(e) != (over && i == len(events)-1) || len(events) > 50 {
 			t.Fatalf("event %d is out of place among:\n%v", i, r.Events)

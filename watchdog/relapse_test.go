@@ -41,17 +41,19 @@ func TestHoursOfAnOutageOfAnyShareOfRunsAreOneIncident(t *testing.T) {
 		// The outage's first half, and its second.
 		first, second work
 		cancel        bool
+		// skip is 2 where the first late run is an incident of its own, with its overrun and its end.
+		skip int
 	}{
-		"requests, late from the start":   {requests, 0, 0.1, late, late, false},
-		"requests, a few late":            {requests, time.Hour, 0.03, late, late, false},
-		"requests, a few cancelled":       {requests, time.Hour, 0.03, awaitCancel, awaitCancel, true},
-		"requests, a few hang then fail":  {requests, time.Hour, 0.05, awaitCancel, refuse, true},
-		"consumer, some late":             {consumer, time.Hour, 0.2, late, late, false},
-		"consumer, a few cancelled":       {consumer, time.Hour, 0.08, awaitCancel, awaitCancel, true},
-		"ticker, all late from the start": {ticker, 0, 1, late, late, false},
-		"ticker, half late":               {ticker, time.Hour, 0.5, late, late, false},
-		"ticker, all hang then fail":      {ticker, 0, 1, awaitCancel, refuse, true},
-		"ticker, all late then fail":      {ticker, time.Hour, 1, late, refuse, false},
+		"requests, late from the start":   {requests, 0, 0.1, late, late, false, 2},
+		"requests, a few late":            {requests, time.Hour, 0.03, late, late, false, 2},
+		"requests, a few cancelled":       {requests, time.Hour, 0.03, awaitCancel, awaitCancel, true, 0},
+		"requests, a few hang then fail":  {requests, time.Hour, 0.05, awaitCancel, refuse, true, 0},
+		"consumer, some late":             {consumer, time.Hour, 0.2, late, late, false, 2},
+		"consumer, a few cancelled":       {consumer, time.Hour, 0.08, awaitCancel, awaitCancel, true, 0},
+		"ticker, all late from the start": {ticker, 0, 1, late, late, false, 0},
+		"ticker, half late":               {ticker, time.Hour, 0.5, late, late, false, 0},
+		"ticker, all hang then fail":      {ticker, 0, 1, awaitCancel, refuse, true, 0},
+		"ticker, all late then fail":      {ticker, time.Hour, 1, late, refuse, false, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, watchdog.Config{PauseBudget: -1}, func(t *testing.T, r *rig) {
@@ -69,10 +71,11 @@ func TestHoursOfAnOutageOfAnyShareOfRunsAreOneIncident(t *testing.T) {
 					return c.second
 				})
 				pass(c.wellFor + length)
-				r.wantOneIncident(t, false)
+				r.wantOneIncidentIn(t, r.All()[:c.skip], true)
+				r.wantOneIncidentIn(t, r.All()[c.skip:], false)
 				expectEqual(t, "stuck", r.Status().Jobs[0].Stuck, true)
 				pass(21 * time.Minute)
-				r.wantOneIncident(t, true)
+				r.wantOneIncidentIn(t, r.All()[c.skip:], true)
 				reported := r.Count(report.Overrun)
 				for _, e := range r.OfType(report.Failed) {
 					if !e.Secondary {

@@ -18,8 +18,8 @@ const (
 type Runs interface {
 	// Successes returns the span of time in which the job's runs have been seen to succeed, or zeros.
 	Successes(job string) (from, last time.Time)
-	// RunsWithin reports whether another run of the job is under way, or sure to start within d.
-	RunsWithin(job string, d time.Duration) bool
+	// DueWithin reports whether the job's schedule has a run due within d.
+	DueWithin(job string, d time.Duration) bool
 	// Scheduled reports whether the job is sure to run again, so that silence proves nothing.
 	Scheduled(job string) bool
 }
@@ -28,7 +28,7 @@ type Runs interface {
 type unknownRuns struct{}
 
 func (unknownRuns) Successes(string) (from, last time.Time) { return from, last }
-func (unknownRuns) RunsWithin(string, time.Duration) bool   { return false }
+func (unknownRuns) DueWithin(string, time.Duration) bool    { return false }
 func (unknownRuns) Scheduled(string) bool                   { return false }
 
 // A history is what is remembered of a job across its incidents, to tell an outage's end from a pause in it.

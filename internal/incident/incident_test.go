@@ -44,7 +44,7 @@ type runs struct {
 }
 
 func (r runs) Successes(string) (from, last time.Time) { return start.Add(-r.wellFor), start }
-func (r runs) RunsWithin(string, time.Duration) bool   { return false }
+func (r runs) DueWithin(string, time.Duration) bool    { return false }
 func (r runs) Scheduled(string) bool                   { return r.scheduled }
 
 func waitAt(site, peer string) *diagnose.Finding {

@@ -91,9 +91,10 @@ func (inc *Incident) noteTrouble(e report.Event) {
 }
 
 // isLikelyToRecur reports whether runs that were late are likely to be the first of many.
+// A single late request shows nothing of the next, so its end is the all-clear.
 func (inc *Incident) isLikelyToRecur() bool {
 	return inc.Gravest() == report.Overrun &&
-		(inc.history.wellFor > inc.settleTime() || inc.tracker.runs().RunsWithin(inc.Job(), maxFirstWait))
+		(inc.runs > 1 && inc.history.wellFor > inc.settleTime() || inc.tracker.runs().DueWithin(inc.Job(), maxFirstWait))
 }
 
 func (inc *Incident) holdOpen(why hold, now time.Time) {
