@@ -65,6 +65,19 @@ func TestALongLogIsReadWholeAndLeavesNoGoroutine(t *testing.T) {
 	}
 }
 
+// The buffer of an earlier line goes back to the goroutine that reads the input.
+func TestARowKeepsNothingOfTheLineBefore(t *testing.T) {
+	var r row
+	for _, line := range []string{"main.f()", "\t/app/main.go:12 +0x1d", "--- mutex:"} {
+		if !r.readWhole([]byte(line)) {
+			t.Fatalf("%q is no row", line)
+		}
+	}
+	if r.name != nil || r.place != nil {
+		t.Errorf("it still has %q and %q", r.name, r.place)
+	}
+}
+
 type panickingReader struct{}
 
 func (panickingReader) Read([]byte) (int, error) { panic("broken") }
