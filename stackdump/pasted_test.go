@@ -100,6 +100,7 @@ func TestLongFieldsStayWithTheirProcess(t *testing.T) {
 	}
 	wantSamples(t, onlyProcess(t, fmt.Sprintf(`{"log":%s,"message":%[1]s}`, jsonString(long))), long)
 	wantSamples(t, onlyProcess(t, otherForms["json field twice"](long)), long)
+	wantSamples(t, onlyProcess(t, lineForms["coloured prefix"](zapField(long))), long)
 	wantSamples(t, onlyProcess(t, fmt.Sprintf(`[%s,%s]`, jsonString(long), jsonString(longer))), long, longer)
 }
 

@@ -87,6 +87,9 @@ func (l *layer) readLine(outer Source, line, text []byte) (unread []byte) {
 // HTMLBreaks end the lines of a web page.
 var HTMLBreaks = []string{"<br>", "<br/>", "<br />"}
 
+// colourIntros start a colour code: as it is written, and as syslog and cat -v show it.
+var colourIntros = []string{colourIntro, "#033[", "^[["}
+
 // substitutes are what editors and browsers put in the place of a newline or a space.
 var substitutes = []struct{ text, original string }{{"\r", "\n"}, {"\u00a0", " "}}
 
@@ -95,7 +98,7 @@ func (l *layer) unwrap(outer Source, line []byte) bool {
 	if l.innermost() {
 		return false
 	}
-	if plain, changed := withoutColours(l.buffer[:0], line, colourIntro, "#033[", "^[["); changed {
+	if plain, changed := withoutColours(l.buffer[:0], line, colourIntros...); changed {
 		l.buffer = plain
 		l.inner().readLines(outer, plain)
 		return true

@@ -33,6 +33,7 @@ const drained = "\x00"
 
 // drainedSource names that part, until the rest of its line shows whose it is.
 func drainedSource(outer Source, before []byte) Source {
+	before, _ = withoutColours(nil, before, colourIntros...) // as the whole line will be
 	return outer.With(before, nil) + drained + " "
 }
 
