@@ -7,14 +7,21 @@ import (
 	"runtime/debug"
 )
 
-// copyChunk bounds one copy, which cannot be preempted and so holds up a collection.
-const copyChunk = 64 << 10
+const (
+	// copyChunk bounds one copy, which cannot be preempted and so holds up a collection.
+	copyChunk = 64 << 10
+	// Parked goroutines are in no cache, so most of a copy's time would go in waiting for memory.
+	prefetchAhead, prefetchSize = 4, 1024
+)
 
 // copyFrom takes its source as a number. A Go pointer into freed memory could crash the collector,
 // and the race detector would report the read.
 //
 //go:noescape
 func copyFrom(to *byte, from uint64, size int)
+
+// prefetch asks the CPU for the start of a range. It cannot fault.
+func prefetch(from uint64, size int)
 
 // Self is the memory of this process, which it reads with no system call.
 type Self struct {
@@ -45,6 +52,9 @@ func (s Self) copyUntilFault(spans []Span) (done int) {
 		span := &spans[done]
 		done++
 		span.OK = false
+		if ahead := done + prefetchAhead; ahead < len(spans) {
+			prefetch(spans[ahead].Addr, min(len(spans[ahead].Buf), prefetchSize))
+		}
 		if end := span.Addr + uint64(len(span.Buf)); end < span.Addr || len(span.Buf) > 0 && !s.Readable(Range{span.Addr, end}) {
 			continue
 		}

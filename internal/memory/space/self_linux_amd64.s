@@ -37,3 +37,15 @@ bytes:
 
 done:
 	RET
+
+// func prefetch(from uint64, size int)
+TEXT ·prefetch(SB), NOSPLIT, $0-16
+	MOVQ from+0(FP), SI
+	MOVQ size+8(FP), CX
+
+line:
+	PREFETCHT0 (SI)
+	ADDQ       $64, SI
+	SUBQ       $64, CX
+	JGT        line
+	RET

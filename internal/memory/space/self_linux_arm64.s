@@ -25,3 +25,15 @@ done:
 	// Readers compare a copy with a later one, so loads must not pass from one into the next.
 	DMB $0x9 // ISHLD
 	RET
+
+// func prefetch(from uint64, size int)
+TEXT ·prefetch(SB), NOSPLIT, $0-16
+	MOVD from+0(FP), R0
+	MOVD size+8(FP), R1
+
+line:
+	PRFM (R0), PLDL1KEEP
+	ADD  $64, R0
+	SUBS $64, R1
+	BGT  line
+	RET
