@@ -23,8 +23,8 @@ const maxBytes = 16 << 10
 const (
 	// inQuotes is the inside of a string that %q has quoted.
 	inQuotes = `(?:[^"\\\n]|\\.)*`
-	// restOfQuery runs to the end of the word, and on to any later word with a further parameter in it.
-	restOfQuery = `\S*(?:(?: +[^\s&]+)* +[^\s&]*&[^\s=]+=\S*)*`
+	// restOfQuery runs to the end of the word, and on to a word soon after it with a further parameter in it.
+	restOfQuery = `\S*(?:(?: +[^\s&]+){0,12} +[^\s&]*&[^\s=]+=\S*)*`
 	secretKey   = `\w*(?:password|passwd|pwd|secret|token|signature|(?:api|access|account)[_-]?key)\s*=`
 	wordStart   = `(^|[\s"'(=\x60])`
 	// userAndPassword ends with the password's first character.
@@ -41,7 +41,7 @@ var (
 	// A quoted query may have spaces in it.
 	quotedQuery = pattern(`("[^\s"?#]*[\w/])[?#](?:[^"\\\n]|\\.)` + inQuotes + `"([\s:,;.)}\]]|$)`)
 	// This spares XML's <? and ?>, SQL's ?, and a number after a #. A fragment counts only after a path.
-	bareQuery = pattern(`(?:(?:^|[^<])\?[^\s\pL\pN,<>]*[\pL\pN]|/[^\s?#]*#[^\s\pL\pN]*\pN*\pL)` + restOfQuery)
+	bareQuery = pattern(`(?:(?:^|[^<])\?[^\s\pL\pN,<>]*[\pL\pN]|\?\w+=|/[^\s?#]*#[^\s\pL\pN]*\pN*\pL)` + restOfQuery)
 
 	// These are the logins of addresses with no scheme. A password may have spaces in it if MySQL's
 	// network, a port or a path follows; in the last two cases, not the ": " between wrapped errors.
@@ -50,7 +50,7 @@ var (
 	spacedLogin = pattern(userAndPassword + `(?:[^:\n…]|:\S)*@` + hostAndMore)
 	bareLogin   = pattern(wordStart + `[^\s:"'(=/]+(?::(?:[^\s/]|/[^/])` + passwordChar + `*@[\w.]*|/[^\s/]+@[\w.-]+:\d)`)
 	// version is what follows the @ of a Go module or a container image.
-	version = pattern(`^@(?:v\d+\.\d|sha256)`)
+	version = pattern(`^@(?:v\d+\.\d+\.\d|sha256)`)
 
 	// Settings are separated by semicolons, as in ODBC, or by spaces, as in libpq.
 	quotedSetting    = pattern(`(?i)(` + secretKey + `)\s*(?:'(?:[^'\\]|\\.|'')*'|"` + inQuotes + `"|\{(?:[^}]|\}\})*\})`)

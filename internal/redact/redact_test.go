@@ -28,6 +28,8 @@ func TestSecretsAreTakenOutOfText(t *testing.T) {
 		`nats://u:SECRET@a:1,nats://u:SECRET@b:1 is down`:           `nats://…@b:1 is down`,
 		`redis://:/SECRET@a:1 and amqp://me:12/SECRET@mq`:           `redis://…@a:1 and amqp://…@mq`,
 		`https://proxy/https://SECRET@b/`:                           `https://…@b/`,
+		`pg://first.last:12/SECRET@db/app`:                          `pg://…@db/app`,
+		`tried http://a/p,me:SECRET@tcp(db)/app`:                    `tried http://…@tcp(db)/app`,
 		`Get "//me:SECRET@a/p": EOF`:                                `Get "//a/p": EOF`,
 		`{"url":"https:\/\/me:SECRET@a\/p","status":500}`:           `{"url":"https://a/p","status":500}`,
 		`dial pg://me:my SECRET@db/app: refused`:                    `dial pg://…@db/app: refused`,
@@ -63,6 +65,7 @@ func TestSecretsAreTakenOutOfText(t *testing.T) {
 func TestTextWithNoSecretIsKept(t *testing.T) {
 	for _, text := range []string{
 		`https://a:1/@scope/name and https://a/to/me@b.test`,
+		`https://npm.test:4873/@scope/name`,
 		`is it there? no: a=b`,
 		`INSERT INTO t VALUES (?, ?) failed, see #12`,
 		`Post "http://10.0.0.1:8080/send": no mailbox bob@example.com`,

@@ -22,7 +22,7 @@ var (
 	// certainHost is a host that cannot be taken for a user and the start of a password.
 	certainHost = pattern(`^(?:[^\s:@/?#]*|(?:localhost|\[[\w:.%]*\]|[\w-]+(?:\.[\w-]+)+):\d+)(?:[/?#]|$)`)
 	// beforeScope is what comes before the @ of a path such as /@scope/name.
-	beforeScope = pattern(`^[\w-]+:\d+/$`)
+	beforeScope = pattern(`^[\w.-]+:\d+/$`)
 )
 
 // redactURLs redacts each address that has a scheme.
@@ -95,9 +95,13 @@ func redactAddress(address string) string {
 
 // endsLogin reports whether the @ at this index may end a user and a password, and is not just in the path or the query.
 func endsLogin(address string, at int) bool {
-	path, _, _ := strings.Cut(address[:at], "?")
-	if strings.Contains(path, "://") { // a further URL
+	path, _, inQuery := strings.Cut(address[:at], "?")
+	switch {
+	case beforeScope().MatchString(address[:at]):
+		return false
+	case strings.Contains(path, "://"): // a further URL
 		return true
 	}
-	return !certainHost().MatchString(address) && !beforeScope().MatchString(address[:at])
+	// What looks like a port, or a colon in the path, may start a password.
+	return !certainHost().MatchString(address) || !inQuery && strings.Contains(path, ":")
 }
