@@ -101,7 +101,7 @@ func (r *run) check(now instant) {
 	r.reschedule()
 }
 
-// A run's progress is noted halfway to each check, and again shortly before it, within these bounds.
+// A run's progress is noted halfway to each check, and again with 1/lastShare of the wait left, within these bounds.
 const lastShare, minLastStretch, maxLastStretch = 8, 150 * time.Millisecond, 30 * time.Second
 
 // wakeFor is when the monitor is next to attend to a run whose check is due at the given time:

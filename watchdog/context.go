@@ -87,7 +87,7 @@ func (r *run) makeCanceler() {
 	state = made
 	// A nested run's parent is the outer run, among whose children a reader of memory looks for it.
 	if r.id%proxySampling == 0 && r.outer == nil {
-		r.job.callsDone.Store(true)
+		r.job.needsCanceler.Store(true)
 		r.shard.offerParent(r.parent)
 	}
 }

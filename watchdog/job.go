@@ -22,8 +22,8 @@ type Job struct {
 	labels    labelCache
 	breaker   breaker.Breaker // but for IsBelow, guarded by wd.mu
 	warned    atomic.Bool
-	// callsDone is set once runs are known to need their canceler.
-	callsDone atomic.Bool
+	// needsCanceler is set once its runs are known to call Done, so that later ones make their canceler as they begin.
+	needsCanceler atomic.Bool
 	// unwell is set from any trouble until the next success, which is then news.
 	unwell atomic.Bool
 	// lastSuccess is an instant.

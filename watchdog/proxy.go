@@ -2,7 +2,7 @@ package watchdog
 
 import "context"
 
-// proxySampling is how many runs of a shard there are to one that offers its parent for a proxy.
+// One run in proxySampling offers its parent context for a proxy, which costs too much to do for each.
 const proxySampling = 64
 
 // A parentProxy stands between a context that many runs share, such as a program's own, and the runs

@@ -71,7 +71,7 @@ func (r *run) begin(retry bool) error {
 	wd := r.job.wd
 	r.outer, r.inherited = scopeOf(r.parent)
 	var parentDone <-chan struct{}
-	if r.spec.Cancel && r.job.callsDone.Load() {
+	if r.spec.Cancel && r.job.needsCanceler.Load() {
 		parentDone = r.parent.Done()
 	}
 	if r.spec.MaxOverdue > 0 && !wd.closed.Load() && !r.job.admit(r, retry) {

@@ -14,7 +14,7 @@ import (
 const (
 	// maxNotedWorkers bounds misses.lastRunOn.
 	maxNotedWorkers = 4096
-	runOnLife       = 100 * time.Millisecond
+	runOnCacheTime  = 100 * time.Millisecond
 	minTracebackGap = 10 * time.Millisecond
 )
 
@@ -89,7 +89,7 @@ func (wd *Watchdog) outermostRuns() map[uint64]*run {
 			}
 		}
 		wd.misses.runOn = runOn
-		wd.after(runOnLife, func(instant) { wd.misses.runOn = nil })
+		wd.after(runOnCacheTime, func(instant) { wd.misses.runOn = nil })
 	}
 	return wd.misses.runOn
 }

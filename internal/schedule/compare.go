@@ -43,21 +43,21 @@ func (m moment) agreedTime(now moment) time.Time {
 	return m.wall.Add(min(now.wall.Sub(m.wall), now.mono.Sub(m.mono)))
 }
 
-// A tally is what comparisons remember.
-type tally struct {
-	followed  *Plan
-	seenStart *moment
-	anchor    moment    // the due times follow from it
-	due       time.Time // the first after the anchor
-	uncounted time.Time // the first that is not in missed
-	missed    int       // since the anchor
-	unsaid    int       // missed, and not yet reported
+// A comparisonState is what one comparison leaves for the next.
+type comparisonState struct {
+	followed   *Plan
+	seenStart  *moment
+	anchor     moment    // the due times follow from it
+	due        time.Time // the first after the anchor
+	uncounted  time.Time // the first that is not in missed
+	missed     int       // since the anchor
+	unreported int       // missed, and not yet reported
 
 	wakeAt       time.Time
 	excusedUntil time.Time // nothing is late before this
 }
 
-// compare brings the tally up to date, reports it, and sets the timer.
+// compare brings the comparisonState up to date, reports it, and sets the timer.
 func (w *Watcher) compare() {
 	plan := w.plan.Load()
 	from := w.skippingFrom.Load() // before lastStart, so that it is not the later
@@ -146,7 +146,7 @@ func (w *Watcher) reportAt(now moment) {
 }
 
 func (w *Watcher) report(s State) {
-	s.NextDue, s.Missed, s.NewlyMissed, w.unsaid = w.due, w.missed, w.unsaid, 0
+	s.NextDue, s.Missed, s.NewlyMissed, w.unreported = w.due, w.missed, w.unreported, 0
 	w.changed(s)
 }
 
@@ -158,7 +158,7 @@ func (w *Watcher) count(now moment, except int) {
 	}
 	n = max(n-except, 0)
 	w.missed += n
-	w.unsaid += n
+	w.unreported += n
 }
 
 // dueAfter is the first due time that a start at t does not answer.

@@ -46,7 +46,7 @@ type Watcher struct {
 	busySince time.Time     // zero unless a comparison is under way
 	queued    chan struct{} // closed by the next comparison, if one is wanted
 
-	tally // only the comparison under way uses it
+	comparisonState // only the comparison under way uses it
 }
 
 // NewWatcher returns a watcher with no plan. It calls changed after each comparison, one call at a
