@@ -178,6 +178,56 @@ func (c lazyClient) send(conn net.Conn) chan error {
 	return reply
 }
 
+// A batch makes one call for all who have joined it, and then answers each.
+type batch struct {
+	conn    net.Conn
+	joined  chan chan error
+	started chan struct{}
+}
+
+func (b *batch) flush() {
+	replies := make([]chan error, 0, cap(b.joined))
+	for range cap(b.joined) {
+		replies = append(replies, <-b.joined)
+	}
+	err := readReply(b.conn)
+	for _, reply := range replies {
+		reply <- err
+	}
+}
+
+func (b *batch) join(lead func(*batch)) error {
+	reply := make(chan error, 1)
+	b.joined <- reply
+	if lead != nil {
+		close(b.started)
+		lead(b)
+	}
+	return <-reply
+}
+
+// A refresh is made by one caller, while the others wait on a Cond.
+type refresh struct {
+	changed sync.Cond
+	done    bool
+}
+
+func (r *refresh) get(conn net.Conn) (err error) {
+	if conn != nil {
+		err = readReply(conn)
+		r.changed.L.Lock()
+		r.done = true
+		r.changed.L.Unlock()
+		r.changed.Broadcast()
+	}
+	r.changed.L.Lock()
+	defer r.changed.L.Unlock()
+	for !r.done {
+		r.changed.Wait()
+	}
+	return err
+}
+
 func TestAbortSparesAConnectionThatAGoroutineOutsideAnyRunNeeds(t *testing.T) {
 	behindWorker := func(queue int) func(*testing.T, net.Conn) (run, bystander func() error) {
 		return func(t *testing.T, conn net.Conn) (run, bystander func() error) {
@@ -186,7 +236,19 @@ func TestAbortSparesAConnectionThatAGoroutineOutsideAnyRunNeeds(t *testing.T) {
 			return func() error { go c.serve(); <-c.busy; return <-c.send(conn) }, func() error { return <-c.send(conn) }
 		}
 	}
+	inBatch := func(lead func(*batch)) func(*testing.T, net.Conn) (run, bystander func() error) {
+		return func(_ *testing.T, conn net.Conn) (run, bystander func() error) {
+			b := &batch{conn, make(chan chan error, 2), make(chan struct{})}
+			return func() error { return b.join(lead) }, func() error { <-b.started; return b.join(nil) }
+		}
+	}
 	for name, setUp := range map[string]func(*testing.T, net.Conn) (run, bystander func() error){
+		"a batch that the run sends":       inBatch((*batch).flush),
+		"a batch that its goroutine sends": inBatch(func(b *batch) { go b.flush() }),
+		"a refresh that the run makes": func(_ *testing.T, conn net.Conn) (run, bystander func() error) {
+			r := &refresh{changed: sync.Cond{L: new(sync.Mutex)}}
+			return func() error { return r.get(conn) }, func() error { return r.get(nil) }
+		},
 		"its turn to read": func(_ *testing.T, conn net.Conn) (run, bystander func() error) {
 			return func() error { return readReply(conn) }, func() error { time.Sleep(deadline / 4); return readReply(conn) }
 		},

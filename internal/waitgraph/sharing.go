@@ -92,21 +92,37 @@ func (g *Graph) resultAwaited(w *Wait, frames int, ws workers) bool {
 	// A worker that takes requests from a queue may be about to answer anyone's.
 	takesRequests := w != ws.members[0] && slices.ContainsFunc(w.facts().Reaches, func(ref stackdump.Reference) bool { return ref.Use == stackdump.Receives })
 	for _, ref := range w.facts().Reaches {
-		if ref.Frame >= frames || ref.Use == stackdump.Receives || ref.Use == stackdump.Acquires || ref.Use == stackdump.InReach {
+		if ref.Frame >= frames || ref.Use == stackdump.Receives || ref.Use == stackdump.Acquires {
 			continue
 		}
 		waiters := g.objectIndex().waiters[ref.Addr]
-		for _, other := range waiters[:min(len(waiters), maxCandidates)] {
+		waiters = waiters[:min(len(waiters), maxCandidates)]
+		if ref.Use == stackdump.InReach {
+			// A loop that answers a batch is followed only as far as the first. The rest each wait on a channel of their own.
+			if len(waiters) == 1 && !ws.has(waiters[0]) && waiters[0].sharesCall(ws.members[0]) && g.unexplained(waiters[0]) {
+				return true
+			}
+			continue
+		}
+		for _, other := range waiters {
 			if ws.has(other) || ws.has(g.Goroutine(other.G.Parent)) && len(other.Runs) == 0 || other.Background || other.Phase.Kind == diagnose.PoolWait {
 				continue
 			}
 			// A loop that takes whatever comes, such as a logger's, does not depend on this call.
-			if takesRequests || len(other.Runs) > 0 || other.Serving || other.StartedBy != nil || ref.Use != stackdump.Sends && ref.Use != stackdump.Signals {
+			inCall := len(other.Runs) > 0 || other.Serving || other.StartedBy != nil || other.sharesCall(ws.members[0])
+			if takesRequests || inCall || ref.Use != stackdump.Sends && ref.Use != stackdump.Signals {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// sharesCall reports whether w is in a function that a run is in too, other than the standard library's.
+func (w *Wait) sharesCall(run *Wait) bool {
+	return slices.ContainsFunc(w.Symbols, func(s *classify.Symbol) bool {
+		return s.Origin != classify.Standard && slices.Contains(run.runFrames(), s.Name)
+	})
 }
 
 // mayFollow reports whether another run waits for a signal, from nobody that is known, elsewhere in
