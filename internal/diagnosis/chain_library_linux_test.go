@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/stuckdump/stuckdump/diagnose"
 )
 
 // handling starts a server whose one request is under way in handle, and returns it.
@@ -29,7 +31,7 @@ func flood(c net.Conn) { c.Write(make([]byte, 64<<20)) }
 
 var libraryReadings = []reading{
 	{
-		name: "a request whose body is never closed", fix: "feeds the request's Body close it",
+		name: "a request whose body is never closed", context: "unknown", fix: "feeds the request's Body close it",
 		set: func(s *scene) (call, string) {
 			site := s.site(plain)
 			body, _ := io.Pipe()
@@ -51,6 +53,18 @@ var libraryReadings = []reading{
 				return ""
 			})
 			return func(context.Context) { c.Write([]byte("x")) }, peer
+		},
+	},
+	{
+		name: "a group of which only some listen to the context", chain: "waitgroup fetch", context: "unknown", honours: diagnose.NotKnown, owned: true,
+		set: func(s *scene) (call, string) {
+			site := s.site(plain)
+			return func(ctx context.Context) {
+				var group sync.WaitGroup
+				group.Go(func() { fetch(ctx, site.client, site.url, nil) })
+				group.Go(func() { awaitAck(s.over) })
+				group.Wait()
+			}, site.addr
 		},
 	},
 	{
@@ -81,6 +95,52 @@ var endlessReadings = []reading{
 		set: func(*scene) (call, string) { return func(context.Context) { collect() }, "" },
 	},
 	{
+		name: "a group whose receiver has yet to look up its channel", chain: "waitgroup deliver",
+		set: func(s *scene) (call, string) {
+			registry, c := new(sync.Map), s.dial(s.silent())
+			go func() {
+				c.Read(make([]byte, 1))
+				results, _ := registry.Load("results")
+				consume(results.(chan int))
+			}()
+			return func(context.Context) {
+				group, results := new(sync.WaitGroup), make(chan int)
+				registry.Store("results", results)
+				group.Go(func() { deliver(results) })
+				group.Wait()
+				close(results)
+			}, ""
+		},
+	},
+	{
+		name: "a task that submits to its own pool", chain: "channel submit, channel submit", neverEnds: true,
+		cause: "its own goroutine is to receive from", fix: "do not send on a queue from the loop that takes from it",
+		set: func(*scene) (call, string) {
+			tasks := make(chan func(), 1)
+			go runTasks(tasks)
+			var split func()
+			split = func() { submit(tasks, split); submit(tasks, split) }
+			return func(context.Context) {
+				for {
+					submit(tasks, split)
+				}
+			}, ""
+		},
+	},
+	{
+		name: "a semaphore whose place was not given back", cause: "the other end has gone", fix: "give back each place with defer",
+		set: func(*scene) (call, string) {
+			places := make(chan int, 1)
+			places <- 1
+			return func(context.Context) {
+				for {
+					deliver(places)
+					consume(places)
+				}
+			}, ""
+		},
+	},
+	{
 		name: "a group whose receiver has left", chain: "waitgroup deliver", cause: "the other end has gone", fix: "keep the receiver going",
 		set: func(*scene) (call, string) {
 			group, results := new(sync.WaitGroup), make(chan int)
@@ -104,6 +164,15 @@ var endlessReadings = []reading{
 
 //go:noinline
 func deliver(results chan int) { results <- 1 }
+
+//go:noinline
+func submit(tasks chan func(), task func()) { tasks <- task }
+
+func runTasks(tasks chan func()) {
+	for task := range tasks {
+		task()
+	}
+}
 
 //go:noinline
 func collect() <-chan int {

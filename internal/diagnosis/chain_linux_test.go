@@ -34,6 +34,8 @@ type reading struct {
 	// context and timeout are "yes" or "no", or empty if they are not checked.
 	context, timeout string
 	neverEnds, owned bool
+	// honours is empty if it is not checked.
+	honours diagnose.Answer
 	// several is set if the run has more than one connection to the peer.
 	several bool
 }
@@ -80,6 +82,7 @@ func (r *reading) complaint(got diagnosis.RunFinding, peer string) string {
 	same("peer_name", f.PeerName, cmp.Or(r.peerName, f.PeerName))
 	same("never_ends", yesOrNo(&f.NeverEnds), yesOrNo(&r.neverEnds))
 	same("context_reached", yesOrNo(f.ContextReached), cmp.Or(r.context, yesOrNo(f.ContextReached)))
+	same("honours_context", string(f.HonoursContext), string(cmp.Or(r.honours, f.HonoursContext)))
 	same("times_out", yesOrNo(f.TimesOut), cmp.Or(r.timeout, yesOrNo(f.TimesOut)))
 	same("owned", yesOrNo(new(len(got.Owned) > 0)), yesOrNo(&r.owned))
 	if !strings.Contains(f.Cause, r.cause) || !strings.Contains(f.Summary, r.cause) {

@@ -83,6 +83,7 @@ var timeouts = map[stackdump.TimeoutSource]string{
 
 // missingParty is the fix for a wait whose other side was looked for and not found.
 func missingParty(w *waitgraph.Wait, unlinked waitgraph.Unlinked) string {
+	const keepReceiving = "keep the receiver going for as long as anything sends, or have it tell the senders when it stops"
 	switch {
 	case unlinked == waitgraph.NoHolder:
 		return "look for a path that returns without unlocking, and unlock with defer"
@@ -92,8 +93,10 @@ func missingParty(w *waitgraph.Wait, unlinked waitgraph.Unlinked) string {
 		return "do not drain a timer after Stop, and end a loop over a ticker by another channel, since Stop does not close its own"
 	case unlinked != waitgraph.Gone || w.Park == rules.OnCond:
 		return ""
+	case slices.ContainsFunc(w.Awaits(), func(o stackdump.Object) bool { return o.Exclusive && o.Cap > 0 }):
+		return keepReceiving + "; if the channel is a semaphore, give back each place with defer"
 	case w.Sends():
-		return "keep the receiver going for as long as anything sends, or have it tell the senders when it stops"
+		return keepReceiving
 	}
 	return "have the sender send or close on every path, its errors included"
 }

@@ -75,7 +75,7 @@ func (g *Graph) otherEnd(w *Wait, o stackdump.Object) *Cause {
 		var closers []Link
 		for _, l := range x.users[o.Addr] {
 			l.Via, l.To = w.via(), l.To.caller()
-			closes := l.Use == stackdump.Closes && (!o.Exclusive || l.To.awaitsDoneOf(w))
+			closes := l.Use == stackdump.Closes && (!o.Exclusive || l.To.awaitsDoneOf(w) && !g.withinReach(o))
 			switch {
 			case !closes && !ends(l.Use, o):
 			case w.Described && g.idleInLibrary(l.To, w):

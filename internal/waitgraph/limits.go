@@ -76,7 +76,7 @@ func (w *Wait) listens(owner *Wait) *bool {
 		return nil
 	case !slices.ContainsFunc(ctx.Runs, owner.inRun):
 		return new(false)
-	case ctx.Awaited || w.Phase.Honours == diagnose.Yes:
+	case ctx.Awaited && (w.Phase == w.Rule || w.Phase.Honours != diagnose.NotKnown), w.Phase.Honours == diagnose.Yes:
 		return new(true)
 	case w.Phase.Honours == diagnose.No:
 		return new(false)
@@ -165,6 +165,9 @@ func (g *Graph) relays(c Chain) (cancel, timer bool) {
 // honours says whether cancelling a context that reaches the call would end the wait.
 func (c Chain) honours() diagnose.Answer {
 	w, child := c.Start, c.LastChild()
+	if c.uneven && child != nil && child.Phase.Honours == diagnose.Yes && w.Phase.Honours != diagnose.Yes {
+		return diagnose.NotKnown
+	}
 	// A select may have a case for the context, whatever its child does.
 	if child != nil && !c.Cycle && w.Phase.Honours != diagnose.Yes && (child.Phase.Honours == diagnose.Yes || !w.Phase.Signalled() && w.Phase.Kind != diagnose.Unknown) {
 		return child.Phase.Honours

@@ -152,10 +152,14 @@ func (s *search) giveUp() {
 }
 
 func (s *search) noteUses(ahead []uses.Use) {
-	// A Done or a Release that has been deferred is owed, whatever is acquired before it runs.
 	for _, use := range ahead {
-		if t := s.targets.Get(use.Addr); t != nil && use.Deferred && t.kind != stackdump.Channel {
+		switch t := s.targets.Get(use.Addr); {
+		case t == nil:
+		case use.Deferred && t.kind != stackdump.Channel:
+			// A Done or a Release that has been deferred is owed, whatever is acquired before it runs.
 			s.noteUse(t, use.Kind, use.Frame)
+		case use.Kind == stackdump.Receives && use.Again && s.feedsItself(t):
+			s.refer(stackdump.Reference{Addr: t.addr, Use: use.Kind, Frame: use.Frame})
 		}
 	}
 	for _, use := range ahead {
@@ -171,6 +175,12 @@ func (s *search) noteUses(ahead []uses.Use) {
 			}
 		}
 	}
+}
+
+// feedsItself reports whether a goroutine that receives from a queue in a loop now waits to send on it.
+// A channel with a buffer and no pointers may be a semaphore, of which such a goroutine holds nothing.
+func (s *search) feedsItself(t *target) bool {
+	return !t.hasReceivers && s.awaitsItself(t) && (s.heap.at(t.addr).hasPointers || s.hchan.At(t.addr).Field("dataqsiz").Int() == 0)
 }
 
 // awaitsWork reports whether a frame is itself parked on a receive. If it releases once in each round of a loop, it may owe nothing now.
