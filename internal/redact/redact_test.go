@@ -30,6 +30,8 @@ func TestSecretsAreTakenOutOfText(t *testing.T) {
 		`https://proxy/https://SECRET@b/`:                           `https://…@b/`,
 		`pg://first.last:12/SECRET@db/app`:                          `pg://…@db/app`,
 		`tried http://a/p,me:SECRET@tcp(db)/app`:                    `tried http://…@tcp(db)/app`,
+		`get //me:SECRET@a/p: EOF`:                                  `get //a/p: EOF`,
+		`url=//SECRET@a failed`:                                     `url=//a failed`,
 		`Get "//me:SECRET@a/p": EOF`:                                `Get "//a/p": EOF`,
 		`{"url":"https:\/\/me:SECRET@a\/p","status":500}`:           `{"url":"https://a/p","status":500}`,
 		`dial pg://me:my SECRET@db/app: refused`:                    `dial pg://…@db/app: refused`,

@@ -8,7 +8,7 @@ const (
 )
 
 var (
-	urlStart     = pattern(`"(?:` + scheme + `|//)|` + scheme)
+	urlStart     = pattern(`"(?:` + scheme + `|//)|` + scheme + `|\B//[^\s/@]+@`)
 	schemePrefix = pattern(`^(?:` + scheme + `|//)`)
 	quotedURL    = pattern(`^(` + inQuotes + `)"(?:[\s:,;.)}\]]|$)`)
 	bareURL      = pattern(`^[^\s?#]*(?:[?#]` + restOfQuery + `)?`)
