@@ -183,6 +183,7 @@ type batch struct {
 	conn    net.Conn
 	joined  chan chan error
 	started chan struct{}
+	inline  bool
 }
 
 func (b *batch) flush() {
@@ -196,12 +197,16 @@ func (b *batch) flush() {
 	}
 }
 
-func (b *batch) join(lead func(*batch)) error {
+func (b *batch) join(leads bool) error {
 	reply := make(chan error, 1)
 	b.joined <- reply
-	if lead != nil {
+	if leads {
 		close(b.started)
-		lead(b)
+		if b.inline {
+			b.flush()
+		} else {
+			go b.flush()
+		}
 	}
 	return <-reply
 }
@@ -236,15 +241,15 @@ func TestAbortSparesAConnectionThatAGoroutineOutsideAnyRunNeeds(t *testing.T) {
 			return func() error { go c.serve(); <-c.busy; return <-c.send(conn) }, func() error { return <-c.send(conn) }
 		}
 	}
-	inBatch := func(lead func(*batch)) func(*testing.T, net.Conn) (run, bystander func() error) {
+	inBatch := func(inline bool) func(*testing.T, net.Conn) (run, bystander func() error) {
 		return func(_ *testing.T, conn net.Conn) (run, bystander func() error) {
-			b := &batch{conn, make(chan chan error, 2), make(chan struct{})}
-			return func() error { return b.join(lead) }, func() error { <-b.started; return b.join(nil) }
+			b := &batch{conn, make(chan chan error, 2), make(chan struct{}), inline}
+			return func() error { return b.join(true) }, func() error { <-b.started; return b.join(false) }
 		}
 	}
 	for name, setUp := range map[string]func(*testing.T, net.Conn) (run, bystander func() error){
-		"a batch that the run sends":       inBatch((*batch).flush),
-		"a batch that its goroutine sends": inBatch(func(b *batch) { go b.flush() }),
+		"a batch that the run sends":       inBatch(true),
+		"a batch that its goroutine sends": inBatch(false),
 		"a refresh that the run makes": func(_ *testing.T, conn net.Conn) (run, bystander func() error) {
 			r := &refresh{changed: sync.Cond{L: new(sync.Mutex)}}
 			return func() error { return r.get(conn) }, func() error { return r.get(nil) }

@@ -3,6 +3,7 @@ package diagnosis_test
 
 import (
 	"context"
+	"crypto/tls"
 	"io"
 	"net"
 	"net/http"
@@ -68,6 +69,22 @@ var libraryReadings = []reading{
 		},
 	},
 	{
+		name: "a TLS handshake under its dialer's timeout", timeout: "yes", fix: "shorten", owned: true,
+		set: func(s *scene) (call, string) {
+			peer := s.silent()
+			return func(context.Context) { tls.DialWithDialer(&net.Dialer{Timeout: time.Hour}, "tcp", peer, nil) }, peer
+		},
+	},
+	{
+		name: "a request with a timeout and another context", context: "no", timeout: "yes", fix: "give the call the job's context", owned: true,
+		set: func(s *scene) (call, string) {
+			site := s.site(plain)
+			other, cancel := context.WithTimeout(context.Background(), time.Hour)
+			s.after(cancel)
+			return func(context.Context) { fetch(other, site.client, site.url, nil) }, site.addr
+		},
+	},
+	{
 		name: "a command's output", fix: "start it with exec.CommandContext and a deadline",
 		set: func(s *scene) (call, string) {
 			cmd := exec.Command("cat")
@@ -113,8 +130,7 @@ var endlessReadings = []reading{
 		},
 	},
 	{
-		name: "a task that submits to its own pool", chain: "channel submit, channel submit", neverEnds: true,
-		cause: "its own goroutine is to receive from", fix: "do not send on a queue from the loop that takes from it",
+		name: "a task that submits to its own pool", cause: "is itself waiting to send on it", fix: "send from another goroutine",
 		set: func(*scene) (call, string) {
 			tasks := make(chan func(), 1)
 			go runTasks(tasks)

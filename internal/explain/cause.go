@@ -101,6 +101,8 @@ func nobody(w *waitgraph.Wait, why waitgraph.Unlinked) string {
 		return "whoever owed a Done has gone, it seems: no goroutine is found that would call it"
 	case why == waitgraph.TimerStopped:
 		return "it receives from a timer or a ticker that has been stopped, or has fired already"
+	case why == waitgraph.FedByReceiver:
+		return "every goroutine that is found to receive from the channel is itself waiting to send on it"
 	case why == waitgraph.Gone:
 		return "the other end has gone, it seems: no goroutine is found that would " + cmp.Or(wanted[w.Park], "make one of its cases ready")
 	}

@@ -32,8 +32,6 @@ func cycle(c waitgraph.Chain) (what, fix string) {
 	case c.ReadsTwice():
 		what = "a read lock is taken twice, and a writer that came in between waits for the first RLock and holds up the second"
 		fix = "take the read lock only once: a writer that arrives between two RLocks blocks the second"
-	case len(loop) == 1 && loop[0].Use == stackdump.Receives:
-		return site + " sends on a channel that its own goroutine is to receive from", "do not send on a queue from the loop that takes from it: do that work directly, or send from another goroutine"
 	case len(loop) == 1 && locks == 0:
 		what = site + " waits for what its own goroutine does only later"
 	case len(loop) == 1:

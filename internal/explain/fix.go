@@ -70,7 +70,11 @@ func fixRoot(w *waitgraph.Wait, unlinked waitgraph.Unlinked, v verdict.Judgement
 	}
 	// The timer of a pause is what it waits for, and no limit on that.
 	if t := w.Timeout(); t != nil && (!w.Pauses() || t.Source != stackdump.TimerDeadline) {
-		return "if it should give up sooner, shorten " + timeouts[t.Source]
+		shorten := "if it should give up sooner, shorten " + timeouts[t.Source]
+		if dropped && w.Phase.Honours == diagnose.Yes {
+			shorten += "; for a cancel to end it, give the call the job's context"
+		}
+		return shorten
 	}
 	return addLimit(w, dropped)
 }
@@ -91,6 +95,8 @@ func missingParty(w *waitgraph.Wait, unlinked waitgraph.Unlinked) string {
 		return "look for a path that ends without calling Done, and start each goroutine with WaitGroup.Go"
 	case unlinked == waitgraph.TimerStopped:
 		return "do not drain a timer after Stop, and end a loop over a ticker by another channel, since Stop does not close its own"
+	case unlinked == waitgraph.FedByReceiver:
+		return "do not send on a channel from a goroutine that is to receive from it: do that work directly, or send from another goroutine"
 	case unlinked != waitgraph.Gone || w.Park == rules.OnCond:
 		return ""
 	case slices.ContainsFunc(w.Awaits(), func(o stackdump.Object) bool { return o.Exclusive && o.Cap > 0 }):

@@ -50,7 +50,8 @@ func (j *Judge) backPressure(w *waitgraph.Wait) bool {
 			}
 		}
 	}
-	return j.Cause(w).Unlinked != waitgraph.Gone && slices.ContainsFunc(w.Symbols, func(s *classify.Symbol) bool { return j.working[s.Pkg] })
+	unlinked := j.Cause(w).Unlinked
+	return unlinked != waitgraph.Gone && unlinked != waitgraph.FedByReceiver && slices.ContainsFunc(w.Symbols, func(s *classify.Symbol) bool { return j.working[s.Pkg] })
 }
 
 func atWork(k *waitgraph.Bucket) bool {

@@ -48,6 +48,8 @@ const (
 	NoHolder
 	// Gone is for a channel or a Cond whose other end no goroutine has.
 	Gone
+	// FedByReceiver is for a channel that only those who wait to send on it go on to receive from.
+	FedByReceiver
 	// DoneMissed is for a WaitGroup to which no goroutine owes a Done.
 	DoneMissed
 	// TimerStopped is for a receive from a timer or a ticker that is not running.

@@ -47,7 +47,7 @@ func (g *Graph) otherEnds(w *Wait) *Cause {
 		return &Cause{Unlinked: DoneMissed}
 	case w.Serving && len(w.Runs) == 0 && len(w.Awaits()) > 1 && !objects[0].Exclusive:
 		// A stream's handler waits like this for events, whose publisher may be the next request.
-	case !ticks && c.Unlinked == Gone && (objects[0].Exclusive || w.awaitsAnswer()):
+	case !ticks && c.Unlinked != 0 && (objects[0].Exclusive || w.awaitsAnswer()):
 		return c
 	}
 	return &noCause
@@ -73,11 +73,14 @@ func (g *Graph) otherEnd(w *Wait, o stackdump.Object) *Cause {
 		x := g.objectIndex()
 		c := &Cause{common: len(x.waiters[o.Addr]) > 1}
 		var closers []Link
+		unlinked := Gone
 		for _, l := range x.users[o.Addr] {
 			l.Via, l.To = w.via(), l.To.caller()
 			closes := l.Use == stackdump.Closes && (!o.Exclusive || l.To.awaitsDoneOf(w) && !g.withinReach(o))
 			switch {
 			case !closes && !ends(l.Use, o):
+			case o.Exclusive && !closes && l.To.sendsOn(o.Addr):
+				unlinked = FedByReceiver
 			case w.Described && g.idleInLibrary(l.To, w):
 				c.Cut = true // the library's rule says more than its connection's reader does
 			case closes:
@@ -91,7 +94,7 @@ func (g *Graph) otherEnd(w *Wait, o stackdump.Object) *Cause {
 			c.Links = closers
 		}
 		if len(c.Links) == 0 {
-			c.Unlinked = Gone
+			c.Unlinked = unlinked
 		}
 		c.each = o.Kind == stackdump.WaitGroup && len(c.Links) <= o.Len
 		return c
@@ -133,6 +136,9 @@ func (g *Graph) anyOtherEnd(w *Wait, objects []stackdump.Object) *Cause {
 	none := &Cause{Unlinked: Gone}
 	for _, o := range objects {
 		c := g.otherEnd(w, o)
+		if c.Unlinked == FedByReceiver && none != &noCause {
+			none = c
+		}
 		if len(c.Links) == 0 {
 			continue
 		}

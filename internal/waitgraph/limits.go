@@ -113,8 +113,10 @@ func (c Chain) timeout() *stackdump.Timeout {
 				consider(*t)
 			}
 		}
-		if ctx := facts.Context; ctx != nil && ctx.Deadline != nil && ctx.Deadline.FiresIn >= 0 && waiter.Phase.Honours != diagnose.No {
-			if known = false; waiter.Phase.Honours == diagnose.Yes {
+		// A call that takes no context may make one for its own timeout.
+		heeded := waiter.Phase.Honours == diagnose.Yes || waiter.takesNoContext()
+		if ctx := facts.Context; ctx != nil && ctx.Deadline != nil && ctx.Deadline.FiresIn >= 0 && (heeded || waiter.Phase.Honours != diagnose.No) {
+			if known = false; heeded {
 				consider(stackdump.Timeout{Source: stackdump.ContextDeadline, In: ctx.Deadline.FiresIn})
 			}
 		}

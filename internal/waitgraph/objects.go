@@ -75,6 +75,10 @@ func (w *Wait) Sends() bool {
 	return slices.ContainsFunc(w.Awaits(), func(o stackdump.Object) bool { return o.Kind == stackdump.Channel && o.Exclusive })
 }
 
+func (w *Wait) sendsOn(channel uint64) bool {
+	return slices.ContainsFunc(w.Awaits(), func(o stackdump.Object) bool { return o.Addr == channel && o.Exclusive })
+}
+
 // AwaitsContext reports whether w waits on the Done channel of some context.
 func (w *Wait) AwaitsContext() bool {
 	return slices.ContainsFunc(w.Awaits(), func(o stackdump.Object) bool { return o.ContextDone })

@@ -158,7 +158,7 @@ func (s *search) noteUses(ahead []uses.Use) {
 		case use.Deferred && t.kind != stackdump.Channel:
 			// A Done or a Release that has been deferred is owed, whatever is acquired before it runs.
 			s.noteUse(t, use.Kind, use.Frame)
-		case use.Kind == stackdump.Receives && use.Again && s.feedsItself(t):
+		case use.Kind == stackdump.Receives && s.feedsItself(t):
 			s.refer(stackdump.Reference{Addr: t.addr, Use: use.Kind, Frame: use.Frame})
 		}
 	}
@@ -177,7 +177,7 @@ func (s *search) noteUses(ahead []uses.Use) {
 	}
 }
 
-// feedsItself reports whether a goroutine that receives from a queue in a loop now waits to send on it.
+// feedsItself reports whether a goroutine that goes on to receive from a queue now waits to send on it.
 // A channel with a buffer and no pointers may be a semaphore, of which such a goroutine holds nothing.
 func (s *search) feedsItself(t *target) bool {
 	return !t.hasReceivers && s.awaitsItself(t) && (s.heap.at(t.addr).hasPointers || s.hchan.At(t.addr).Field("dataqsiz").Int() == 0)
