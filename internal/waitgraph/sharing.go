@@ -98,8 +98,7 @@ func (g *Graph) resultAwaited(w *Wait, frames int, ws workers) bool {
 		waiters := g.objectIndex().waiters[ref.Addr]
 		waiters = waiters[:min(len(waiters), maxCandidates)]
 		if ref.Use == stackdump.InReach {
-			// A loop that answers a batch is followed only as far as the first. The rest each wait on a channel of their own.
-			if len(waiters) == 1 && !ws.has(waiters[0]) && waiters[0].sharesCall(ws.members[0]) && g.unexplained(waiters[0]) {
+			if len(waiters) == 1 && g.mayBeInBatch(waiters[0], ws) {
 				return true
 			}
 			continue
@@ -116,6 +115,13 @@ func (g *Graph) resultAwaited(w *Wait, frames int, ws workers) bool {
 		}
 	}
 	return false
+}
+
+// mayBeInBatch reports whether w, whose channel a worker has within reach, may be waiting for the same answer.
+// A loop that answers a batch is followed only as far as the first, and the rest each wait on a channel of their own.
+// A known library's call is no such wait: all calls of one client can reach each other through it.
+func (g *Graph) mayBeInBatch(w *Wait, ws workers) bool {
+	return !ws.has(w) && !w.Described && w.sharesCall(ws.members[0]) && g.unexplained(w)
 }
 
 // sharesCall reports whether w is in a function that a run is in too, other than the standard library's.
