@@ -10,19 +10,10 @@ import (
 // A canceler is the cancellable part of a run's context. It is made when first needed, because it
 // is most of the cost of a run.
 type canceler struct {
-	// Context and cancel may be read once the state is past making.
+	// Context and cancel may be read once cancelerMade is set.
 	context.Context
 	cancel context.CancelCauseFunc
 }
-
-// The states of a run's canceler.
-const (
-	unmade = iota
-	making
-	made
-	// spent is that of a run that returned without needing one.
-	spent
-)
 
 var spentCanceler = func() *canceler {
 	ctx, cancel := context.WithCancelCause(context.Background())
@@ -59,10 +50,10 @@ func (r *runParent) Value(key any) any {
 
 // madeCanceler returns nil if there is none yet.
 func (r *run) madeCanceler() *canceler {
-	switch state := r.cancelerState.Load(); {
-	case r.proxy != nil, state == made:
+	switch {
+	case r.proxy != nil, r.flags.has(cancelerMade):
 		return &r.canceler
-	case state == spent:
+	case r.flags.has(cancelerSpent):
 		return spentCanceler
 	}
 	return nil
@@ -71,7 +62,7 @@ func (r *run) madeCanceler() *canceler {
 func (r *run) cancellable() *canceler {
 	c := r.madeCanceler()
 	for ; c == nil; c = r.madeCanceler() {
-		if r.cancelerState.CompareAndSwap(unmade, making) {
+		if r.flags.setUnless(cancelerClaimed, cancelerClaimed|cancelerSpent) {
 			r.makeCanceler()
 		} else {
 			runtime.Gosched()
@@ -81,10 +72,14 @@ func (r *run) cancellable() *canceler {
 }
 
 func (r *run) makeCanceler() {
-	state := uint32(unmade) // if the parent panics
-	defer func() { r.cancelerState.Store(state) }()
+	defer func() {
+		if r.canceler.cancel == nil { // the parent has panicked
+			r.flags.clear(cancelerClaimed)
+		} else {
+			r.flags.set(cancelerMade)
+		}
+	}()
 	r.canceler.Context, r.canceler.cancel = context.WithCancelCause((*runParent)(r))
-	state = made
 	// A nested run's parent is the outer run, among whose children a reader of memory looks for it.
 	if r.id%proxySampling == 0 && r.outer == nil {
 		r.job.needsCanceler.Store(true)
@@ -94,7 +89,7 @@ func (r *run) makeCanceler() {
 
 // release ends the context of a run that has returned.
 func (r *run) release() {
-	if r.madeCanceler() != nil || r.parent.Err() != nil || !r.cancelerState.CompareAndSwap(unmade, spent) {
+	if r.madeCanceler() != nil || r.parent.Err() != nil || !r.flags.setUnless(cancelerSpent, cancelerClaimed) {
 		r.cancellable().cancel(nil)
 	}
 }

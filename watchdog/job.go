@@ -19,6 +19,7 @@ type Job struct {
 	spec      atomic.Pointer[Spec]
 	scheduled atomic.Pointer[scheduledJob] // nil without a Schedule
 	ticks     atomic.Pointer[ticks]        // nil outside Every
+	setup     atomic.Pointer[runSetup]
 	labels    labelCache
 	breaker   breaker.Breaker // but for IsBelow, guarded by wd.mu
 	warned    atomic.Bool
@@ -95,7 +96,8 @@ func (j *Job) run(ctx context.Context, spec *Spec, lim limit, fn func(context.Co
 	}
 
 	for retries := spec.Retries; ; retries-- {
-		r := &run{parent: ctx, job: j, spec: spec, limit: lim, goroutine: goroutine}
+		r := j.newRun(ctx, spec, lim)
+		r.goroutine = goroutine
 		if refusal := r.begin(last != nil); refusal != nil {
 			return last, cmp.Or(err, refusal)
 		}

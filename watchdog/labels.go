@@ -15,13 +15,13 @@ type labelSet = any
 type labelCache [16]atomic.Pointer[cachedLabels]
 
 type cachedLabels struct {
-	slot              uint32
+	slot              *slot
 	inherited, merged labelSet
 }
 
 func (c *labelCache) get(r *run) *cachedLabels {
 	inherited := r.parent.Value(labelKey)
-	entry := &c[r.slot%uint32(len(c))]
+	entry := &c[r.slot.number%uint32(len(c))]
 	if cached := entry.Load(); cached != nil && cached.slot == r.slot && cached.inherited == inherited {
 		return cached
 	}
@@ -32,4 +32,4 @@ func (c *labelCache) get(r *run) *cachedLabels {
 	return cached
 }
 
-func (r *run) slotLabel() string { return strconv.FormatUint(uint64(r.slot), 10) }
+func (r *run) slotLabel() string { return strconv.FormatUint(uint64(r.slot.number), 10) }

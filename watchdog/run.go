@@ -24,16 +24,13 @@ const (
 //
 // Its size is much of a run's cost. The pointers come first, since the collector scans up to the last one.
 type run struct {
-	parent    context.Context
-	job       *Job
-	spec      *Spec
-	outer     *run // the run that this one is nested in
-	inherited *attrScope
-	labels    *cachedLabels
-	shard     *shard
-	canceler  canceler
-	proxy     *parentProxy // if set, the canceler was made as the run began
-	notes     atomic.Pointer[runNotes]
+	*runSetup
+	*slot
+	parent   context.Context
+	labels   *cachedLabels
+	canceler canceler
+	proxy    *parentProxy // if set, the canceler was made as the run began
+	notes    atomic.Pointer[runNotes]
 
 	// Written under both wd.mu and the shard's lock once the run is in its shard.
 	late  *lateRun
@@ -43,33 +40,43 @@ type run struct {
 	checkAt instant
 	index   int32 // in the shard's heap, or -1 once it has left
 
-	slot          uint32
-	id            uint64
-	goroutine     capture.Goroutine // where memory is not read, known only once a job has a Schedule
-	limit         limit
-	lastBeat      atomic.Int64 // an instant
-	cancelerState atomic.Uint32
-	flags         runFlags
+	flags     runFlags
+	id        uint64
+	goroutine capture.Goroutine // where memory is not read, known only once a job has a Schedule
+	lastBeat  atomic.Int64      // an instant
 }
 
-// The flags of a run.
-const (
-	exempt   = 1 << iota // see Exempt
-	detached             // see Detach
-	silent               // past MaxSilence; changed under wd.mu
-	trial                // let through while the job sheds
-)
+// A runSetup is what most runs of a job have in common, and so can share. It never changes.
+type runSetup struct {
+	job       *Job
+	spec      *Spec
+	limit     limit
+	outer     *run // the run that this one is nested in
+	inherited *attrScope
+}
 
-type runFlags struct{ bits atomic.Uint32 }
-
-func (f *runFlags) has(flag uint32) bool            { return f.bits.Load()&flag != 0 }
-func (f *runFlags) set(flag uint32) (wasSet bool)   { return f.bits.Or(flag)&flag != 0 }
-func (f *runFlags) clear(flag uint32) (wasSet bool) { return f.bits.And(^flag)&flag != 0 }
+// newRun makes one allocation, whether or not the run can share its setup.
+func (j *Job) newRun(parent context.Context, spec *Spec, lim limit) *run {
+	setup := runSetup{job: j, spec: spec, limit: lim}
+	setup.outer, setup.inherited = scopeOf(parent)
+	if shared := j.setup.Load(); shared != nil && *shared == setup {
+		return &run{runSetup: shared, parent: parent}
+	}
+	// Only the plain case is kept: any other would not recur, and would keep its outer run alive.
+	if setup == (runSetup{job: j, spec: j.spec.Load(), limit: spec.limitOr(defaultDeadline)}) {
+		j.setup.Store(new(setup))
+	}
+	both := &struct {
+		run   run
+		setup runSetup
+	}{setup: setup}
+	both.run.runSetup, both.run.parent = &both.setup, parent
+	return &both.run
+}
 
 // begin admits the run and puts it under watch.
 func (r *run) begin(retry bool) error {
 	wd := r.job.wd
-	r.outer, r.inherited = scopeOf(r.parent)
 	var parentDone <-chan struct{}
 	if r.spec.Cancel && r.job.needsCanceler.Load() {
 		parentDone = r.parent.Done()

@@ -29,6 +29,10 @@ func TestHealthyRunAllocatesOnce(t *testing.T) {
 		return ctx.Err()
 	}
 	expectEqual(t, "allocations", testing.AllocsPerRun(1000, func() { _ = job.Run(ctx, beat) }), 1)
+	_ = r.Job("outer", watchdog.Spec{}).Run(ctx, func(ctx context.Context) error {
+		expectEqual(t, "allocations when nested", testing.AllocsPerRun(1000, func() { _ = job.Run(ctx, beat) }), 1)
+		return nil
+	})
 	r.WantNone()
 }
 

@@ -28,10 +28,16 @@ type runTable struct {
 type shard struct {
 	mu        sync.Mutex
 	queue     runQueue
-	freeSlots []uint32
+	freeSlots []*slot
 	lastID    uint64
 	proxy     *parentProxy
 	_         [64]byte // keeps neighbours off one cache line
+}
+
+// A slot is a run's place in a shard. The next run there reuses it, so that labels have few values.
+type slot struct {
+	shard  *shard
+	number uint32
 }
 
 func newRunTable() *runTable { return &runTable{shards: make([]shard, runtime.GOMAXPROCS(0))} }
@@ -61,9 +67,9 @@ func (t *runTable) insert(r *run, parentDone <-chan struct{}, closed *atomic.Boo
 	if n := len(s.freeSlots); n > 0 {
 		r.slot, s.freeSlots = s.freeSlots[n-1], s.freeSlots[:n-1]
 	} else {
-		r.slot = lastSlot.Add(1)
+		r.slot = &slot{s, lastSlot.Add(1)}
 	}
-	r.id, r.shard = s.lastID, s
+	r.id = s.lastID
 	s.joinProxy(r, parentDone)
 	// Runs mostly start in the order of their checks, and then need not move in the heap.
 	r.index, s.queue = int32(len(s.queue)), append(s.queue, r)

@@ -102,7 +102,7 @@ func wallClock(t values.Value) time.Time {
 	return time.Unix(seconds, int64(wall&(1<<nanosecondBits-1)))
 }
 
-func isCancellable(run values.Value) bool { return run.Field("spec", "Cancel").Uint() != 0 }
+func isCancellable(run values.Value) bool { return run.Field("runSetup", "spec", "Cancel").Uint() != 0 }
 
 // canceller returns the cancelCtx whose channel is a context's Done, or nothing if that is nil or not made yet.
 func (in *Inspector) canceller(ctx values.Value) values.Value {
