@@ -2,7 +2,7 @@ module github.com/stuckdump/stuckdump/contrib/echo5
 
 go 1.26.0
 
-require github.com/stuckdump/stuckdump v0.0.0-20270104193601-1307a1573263
+require github.com/stuckdump/stuckdump v0.0.0-20270104202903-1315237428e2
 
 require github.com/labstack/echo/v5 v5.4.7
 

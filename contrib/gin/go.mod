@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/gin-gonic/gin v1.12.0
-	github.com/stuckdump/stuckdump v0.0.0-20270104193601-1307a1573263
+	github.com/stuckdump/stuckdump v0.0.0-20270104202903-1315237428e2
 )
 
 require (

@@ -5,7 +5,7 @@ go 1.26.0
 require (
 	github.com/go-co-op/gocron/v2 v2.23.2
 	github.com/google/uuid v1.6.0
-	github.com/stuckdump/stuckdump v0.0.0-20270104193601-1307a1573263
+	github.com/stuckdump/stuckdump v0.0.0-20270104202903-1315237428e2
 	go.uber.org/goleak v1.3.0
 )
 

@@ -3,7 +3,7 @@ module github.com/stuckdump/stuckdump/contrib/otel
 go 1.26.0
 
 require (
-	github.com/stuckdump/stuckdump v0.0.0-20270104193601-1307a1573263
+	github.com/stuckdump/stuckdump v0.0.0-20270104202903-1315237428e2
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/sdk v1.48.0
 	go.opentelemetry.io/otel/trace v1.48.0

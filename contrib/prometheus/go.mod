@@ -3,7 +3,7 @@ module github.com/stuckdump/stuckdump/contrib/prometheus
 go 1.26.0
 
 require (
-	github.com/stuckdump/stuckdump v0.0.0-20270104193601-1307a1573263
+	github.com/stuckdump/stuckdump v0.0.0-20270104202903-1315237428e2
 	go.uber.org/zap v1.28.0
 )
 

@@ -7,7 +7,7 @@ require (
 	github.com/riverqueue/river v0.51.2
 	github.com/riverqueue/river/riverdriver/riverpgxv5 v0.51.2
 	github.com/riverqueue/river/rivertype v0.51.2
-	github.com/stuckdump/stuckdump v0.0.0-20270104193601-1307a1573263
+	github.com/stuckdump/stuckdump v0.0.0-20270104202903-1315237428e2
 	go.uber.org/zap v1.28.0
 )
 
