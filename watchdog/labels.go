@@ -21,7 +21,7 @@ type cachedLabels struct {
 
 func (c *labelCache) get(r *run) *cachedLabels {
 	inherited := r.parent.Value(labelKey)
-	entry := &c[r.slot.number%uint32(len(c))]
+	entry := &c[r.slotNumber%uint32(len(c))]
 	if cached := entry.Load(); cached != nil && cached.slot == r.slot && cached.inherited == inherited {
 		return cached
 	}
@@ -32,4 +32,4 @@ func (c *labelCache) get(r *run) *cachedLabels {
 	return cached
 }
 
-func (r *run) slotLabel() string { return strconv.FormatUint(uint64(r.slot.number), 10) }
+func (r *run) slotLabel() string { return strconv.FormatUint(uint64(r.slotNumber), 10) }

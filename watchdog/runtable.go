@@ -36,8 +36,8 @@ type shard struct {
 
 // A slot is a run's place in a shard. The next run there reuses it, so that labels have few values.
 type slot struct {
-	shard  *shard
-	number uint32
+	shard      *shard
+	slotNumber uint32
 }
 
 func newRunTable() *runTable { return &runTable{shards: make([]shard, runtime.GOMAXPROCS(0))} }

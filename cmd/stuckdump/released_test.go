@@ -55,7 +55,7 @@ func TestAReleasedReportKeepsEveryField(t *testing.T) {
 		}
 		written, _, _ := stuckdump(t, nil, path, "--format", "json")
 		var before, after struct{ Findings []map[string]any }
-		if err := errors.Join(json.Unmarshal(stored, &before), json.Unmarshal([]byte(written), &after)); err != nil {
+		if err := errors.Join(json.Unmarshal(stored, &before), json.Unmarshal(written, &after)); err != nil {
 			t.Fatal(err)
 		}
 		if len(before.Findings) == 0 || !reflect.DeepEqual(before, after) {
